@@ -1,0 +1,153 @@
+"""The keys that every run has, and the reading of presets, YAML files and overrides into one dict."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from .errors import InputError, unknown_name
+from .settings import Settings
+from .yaml_text import parse_value, parse_yaml
+
+Source = str | Path | Mapping[str, Any] | None
+Overrides = Mapping[str, Any] | Sequence[str] | None
+
+MAX_CONFIG_BYTES = 1 << 20
+MAX_WORKERS = 10_000
+
+# A name may look like a number (wandb.group=2024), and a path may be given as a Path.
+Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) is int or isinstance(v, Path) else v)]
+RayResources = dict[str, Annotated[float, Field(gt=0)]]
+
+
+class ResourcesConfig(Settings):
+    """Where the work runs. None means fitted to the machine or cluster."""
+
+    runners: int | None = Field(default=None, ge=0, le=MAX_WORKERS)
+    learners: int | None = Field(default=None, ge=0, le=MAX_WORKERS)
+    gpus_per_learner: float | None = Field(default=None, ge=0, le=1)
+    cpus: int | None = Field(default=None, ge=1, le=MAX_WORKERS)
+    autoscaling: bool = False  # wait for nodes instead of refusing what the cluster lacks now
+    runner_resources: RayResources = Field(default_factory=dict)
+    learner_resources: RayResources = Field(default_factory=dict)
+    max_restarts: int = Field(default=3, ge=0, le=1000)
+
+
+class WandbConfig(Settings):
+    """Weights & Biases is off until a project is named. With no mode, WANDB_MODE decides, else online."""
+
+    project: Text | None = None
+    entity: Text | None = None
+    group: Text | None = None
+    name: Text | None = None
+    mode: Literal["online", "offline", "disabled"] | None = None
+
+    @field_validator("project")
+    @classmethod
+    def _check_project(cls, project: str | None) -> str | None:
+        if project is not None and (not 0 < len(project) <= 128 or set(project) & set("/\\#?%:")):
+            raise ValueError("a W&B project's name has 1 to 128 characters, and none of / \\ # ? % :")
+        return project
+
+
+class CheckpointConfig(Settings):
+    every_seconds: float = Field(default=60.0, ge=0)  # 0 saves after every iteration
+    keep: int = Field(default=3, ge=1)
+
+
+class RunConfig(Settings):
+    """What every kind of run has."""
+
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    init_from: Text | None = None
+    resources: ResourcesConfig = Field(default_factory=ResourcesConfig)
+    wandb: WandbConfig = Field(default_factory=WandbConfig)
+    checkpoint: CheckpointConfig = Field(default_factory=CheckpointConfig)
+
+
+def read_config(source: Source, overrides: Overrides, presets: Path) -> dict[str, Any]:
+    """A preset, YAML file or dict with `overrides` laid over it, as a nested dict not yet validated."""
+    return merge(_read_source(source, presets, seen=()), parse_overrides(overrides))
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, Any]:
+    """A nested dict from dotted or nested keys, or from a list of `key=value` or `--key=value`."""
+    if isinstance(overrides, str):
+        overrides = [overrides]
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split_override, overrides or ())
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        names = str(key).split(".")
+        if not all(names):
+            raise InputError(f"Bad key {key!r}: write names joined by dots, as in env.level.")
+        for name in reversed(names):
+            value = {name: value}
+        result = merge(result, value)
+    return result
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge sections deeply. Lists and single values are replaced; neither argument is changed."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            old = result.get(key)
+            value = merge(old if isinstance(old, Mapping) else {}, value)
+        result[key] = value
+    return result
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested sections as dotted keys."""
+    result = {}
+    for key, value in config.items():
+        nested = isinstance(value, Mapping) and value
+        result |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return result
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a local YAML file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_CONFIG_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_CONFIG_BYTES:
+        raise InputError(f"{path} is larger than {MAX_CONFIG_BYTES >> 20} MiB, the limit for a config file.")
+    data = parse_yaml(content, str(path))
+    if not isinstance(data, dict):
+        raise InputError(f"{path} should hold lines of `key: value`, with a space after each colon.")
+    return data
+
+
+def _split_override(item: str) -> tuple[str, Any]:
+    key, equals, text = item.removeprefix("--").partition("=")
+    if not equals:
+        raise InputError(f"Expected key=value, as in steps=2e6, but got {item!r}.")
+    return key.strip(), parse_value(text, f"the value of {key}")
+
+
+def _read_source(source: Source, presets: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+    if isinstance(source, str | Path):
+        path = _find(source, presets)
+        if path in seen:
+            raise InputError(f"{path} builds on itself through `preset`.")
+        source, seen = read_yaml(path), (*seen, path)
+    data = parse_overrides(source)
+    data.pop("versions", None)  # a run's config.yaml records them
+    preset = data.pop("preset", None)
+    return data if preset is None else merge(_read_source(str(preset), presets, seen), data)
+
+
+def _find(source: str | Path, presets: Path) -> Path:
+    known = {path.stem: path for path in presets.glob("*.yaml")}
+    if isinstance(source, str) and source in known:
+        return known[source]
+    path = Path(source).expanduser()
+    if (path / "config.yaml").is_file():
+        return path / "config.yaml"
+    if path.suffix in (".yaml", ".yml", ".json") or len(path.parts) > 1 or path.is_file():
+        return path
+    raise unknown_name("preset", str(source), known)
