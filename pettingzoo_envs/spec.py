@@ -1,9 +1,14 @@
 """What a game looks like from outside: its agents, their spaces and what else it offers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from gymnasium import Space
+
+from .spaces import space_from_json, space_to_json
+from .spaces_actions import ActionCodec
+from .spaces_observations import ObservationCodec
 
 
 @dataclass(frozen=True)
@@ -16,23 +21,46 @@ class Kind:
     action_space: Space
     has_action_masks: bool = False
 
+    @cached_property
+    def observation_codec(self) -> ObservationCodec:
+        return ObservationCodec(self.observation_space)
+
+    @cached_property
+    def action_codec(self) -> ActionCodec:
+        return ActionCodec(self.action_space)
+
     @property
     def observation_parts(self) -> dict[str, tuple[tuple[int, ...], str]]:
         """Part -> (shape, dtype) of one agent's encoded observation, for the parts that it has.
 
-        "bits": uint8 [D] of 0 and 1. "floats": float32 [D]. "image0", "image1", ...: uint8 or float32 [H, W, C].
+        "bits": uint8 [D] of 0 and 1. "floats": float32 [D].
+        "image0", "image1", ...: uint8 (0 to 255) or float32 [H, W, C], with H and W at least 16.
         """
-        raise NotImplementedError
+        return self.observation_codec.parts
 
     @property
     def discrete_actions(self) -> tuple[int, ...]:
         """The number of options of each discrete action."""
-        raise NotImplementedError
+        return self.action_codec.discrete
 
     @property
     def continuous_actions(self) -> int:
         """The number of continuous actions."""
-        raise NotImplementedError
+        return self.action_codec.continuous
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "slots": [int(slot) for slot in self.slots],
+            "observation_space": space_to_json(self.observation_space),
+            "action_space": space_to_json(self.action_space),
+            "has_action_masks": self.has_action_masks,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Kind":
+        spaces = space_from_json(data["observation_space"]), space_from_json(data["action_space"])
+        return cls(data["name"], tuple(data["slots"]), *spaces, data["has_action_masks"])
 
 
 @dataclass(frozen=True)
@@ -49,8 +77,10 @@ class GameSpec:
     max_steps: int | None = None  # the longest episode, where known
 
     def to_json(self) -> dict[str, Any]:
-        raise NotImplementedError
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        return data | {"agents": list(self.agents), "kinds": [kind.to_json() for kind in self.kinds]}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "GameSpec":
-        raise NotImplementedError
+        kinds = tuple(Kind.from_json(kind) for kind in data["kinds"])
+        return cls(**data | {"agents": tuple(data["agents"]), "kinds": kinds})
