@@ -1,0 +1,21 @@
+"""The built-in games by name. A game's module is imported only when the game is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ..experiment.errors import unknown_name
+
+if TYPE_CHECKING:
+    from .batched_game import BatchedGame
+
+# The game `some_name` is the class `SomeName` in the module `some_name_v0`.
+BUILT_IN = {
+    "traffic_junction": "Cars that barely see each other cross a junction, or a whole city, without colliding",
+    "simple_spread": "Agents cover as many landmarks without bumping; matches mpe2's simple_spread_v4",
+}
+
+
+def game_class(name: str) -> "type[BatchedGame]":
+    if name not in BUILT_IN:
+        raise unknown_name("built-in game", name, BUILT_IN)
+    return getattr(import_module(f"{__package__}.{name}_v0"), name.title().replace("_", ""))
