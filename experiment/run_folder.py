@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import json
+import logging
 import os
 import re
 import shlex
@@ -19,6 +20,8 @@ from .errors import InputError
 from .storage import Storage
 from .versions import versions
 from .yaml_text import dump_yaml, parse_yaml
+
+log = logging.getLogger(__name__)
 
 CONFIG = "config.yaml"
 GAME = "game"
@@ -63,6 +66,7 @@ class RunFolder:
             except BaseException:
                 folder.close(failed=True)
                 raise
+        log.info("Run folder: %s", folder.path)
         return folder
 
     @classmethod

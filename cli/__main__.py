@@ -1,0 +1,5 @@
+"""`python -m huddle.cli` is the `huddle` command."""
+
+from .main import main
+
+main()

@@ -1,0 +1,18 @@
+"""`huddle list`."""
+
+from .output import say
+
+
+def list_choices() -> None:
+    """List the presets and built-in games."""
+    from ..pettingzoo_envs.builtin import BUILT_IN
+    from ..rl.presets import list_presets
+
+    _print_section("Presets (huddle train NAME)", list_presets())
+    _print_section("Built-in games (env.name=NAME)", BUILT_IN)
+    say("Any PettingZoo parallel game also works: env.name=REGISTRY_ID, module:callable or file.py:callable.")
+
+
+def _print_section(title: str, descriptions: dict[str, str]) -> None:
+    width = max(map(len, descriptions), default=0)
+    say("\n".join([title, *(f"  {name:<{width}}  {text}" for name, text in descriptions.items()), ""]))

@@ -1,0 +1,114 @@
+"""What the commands print: numbers, evaluations and training progress."""
+
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..rl import Progress
+
+SPEED_WINDOW = 20  # iterations
+
+
+def say(line: str) -> None:
+    """Print a line at once. Training goes on if the reader, such as `head`, has gone."""
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Keep standard output clean of what the block prints, from Python, C or a child process."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def print_evaluation(evaluation: Mapping[str, Any]) -> None:
+    say(f"Evaluation on {evaluation['episodes']:,} fresh episodes: mean [95% interval]")
+    width = max(map(len, evaluation["metrics"]), default=0)
+    for name, estimate in evaluation["metrics"].items():
+        mean, low, high = (number(estimate[key]) for key in ("mean", "low", "high"))
+        say(f"  {name:<{width}}  {mean:>9}  [{low}, {high}]")
+
+
+class _Status:
+    """Speed, time left and the latest value of the main metric, which rows without episodes lack."""
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[float, int]] = deque(maxlen=SPEED_WINDOW)
+        self._metric = ""
+
+    def update(self, progress: "Progress") -> str:
+        steps, now = progress.row["env_steps"], time.monotonic()
+        self._recent.append((now, steps))
+        then, steps_then = self._recent[0]
+        if steps > steps_then and now > then:
+            speed = (steps - steps_then) / (now - then)
+        else:
+            speed = progress.row["env_steps_per_second"]
+        left = timedelta(seconds=round(max(progress.total_steps - steps, 0) / max(speed, 1e-3)))
+        if (value := progress.row.get(progress.main_metric)) is not None:
+            self._metric = f"  {progress.main_metric} {number(value)}"
+        return f"{speed:,.0f} steps/s  {left} left{self._metric}"
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """Yield the `on_progress` callback: a bar on a terminal, plain lines elsewhere."""
+    if not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        yield _PlainLines()
+        return
+    from rich import progress as rich
+
+    status = _Status()
+    text = rich.TextColumn("{task.description}", markup=False)
+    with rich.Progress(
+        rich.BarColumn(bar_width=20), rich.TaskProgressColumn(), text, refresh_per_second=4
+    ) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(progress: "Progress") -> None:
+            done, total = progress.row["env_steps"], progress.total_steps
+            bar.update(task, completed=done, total=total, description=status.update(progress))
+
+        try:
+            yield show
+        finally:
+            bar.update(task, visible=bar.tasks[0].total is not None)
+
+
+class _PlainLines:
+    """The first and last iteration, and between them a line every 10 s, or less often in a long run."""
+
+    def __init__(self) -> None:
+        self._status = _Status()
+        self._started = time.monotonic()
+        self._next = 0.0
+
+    def __call__(self, progress: "Progress") -> None:
+        text, now = self._status.update(progress), time.monotonic()
+        done, total = progress.row["env_steps"], progress.total_steps
+        if now >= self._next or done >= total:
+            self._next = now + min(max(10, (now - self._started) / 20), 300)
+            say(f"{min(done / total, 1):4.0%}  {done:,} of {total:,} env steps  {text}")

@@ -1,0 +1,100 @@
+"""`huddle train`, `resume` and `eval`. Each checks its input before it imports torch or Ray."""
+
+import json
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..experiment.errors import InputError
+from .arguments import OverrideArguments, check_options, split_source
+from .output import print_evaluation, progress_display, say, stdout_to_stderr
+
+if TYPE_CHECKING:
+    from ..rl import Run
+
+MAX_EPISODES = 10_000_000
+
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or bucket URI.")]
+
+
+def train(
+    context: typer.Context,
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PRESET|FILE] [KEY=VALUE]...", help="A preset or YAML file, then changes to its config."
+        ),
+    ] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="A new folder or bucket URI. Default: runs/<name>-<time>."),
+    ] = None,
+) -> None:
+    """Train a team, then evaluate it.
+
+    \b
+    huddle train traffic_junction
+    huddle train traffic_junction env.level=hard model.cell=lstm --out runs/hard
+    huddle train my.yaml steps=2e6
+    huddle train env.name=mpe2.simple_spread_v4:parallel_env env.N=6
+    """
+    if not arguments:
+        raise InputError("Name a preset, a YAML file or env.name=GAME. `huddle list` shows the choices.")
+    check_options(context, arguments)
+    source, overrides = split_source(arguments)
+    from .. import rl
+    from ..rl.config import load_config
+
+    load_config(source, overrides)
+    with progress_display() as show:
+        run = rl.train(source, overrides, out=out, on_progress=show)
+    _report(run)
+
+
+def resume(context: typer.Context, run: RunArgument, overrides: OverrideArguments = None) -> None:
+    """Carry on a run from its newest sound checkpoint."""
+    _check(context, run, overrides or [])
+    from .. import rl
+
+    with progress_display() as show:
+        result = rl.resume(run, overrides, on_progress=show)
+    _report(result)
+
+
+def evaluate(
+    context: typer.Context,
+    run: RunArgument,
+    overrides: OverrideArguments = None,
+    episodes: Annotated[int, typer.Option(min=1, max=MAX_EPISODES, help="How many to play.")] = 1000,
+    greedy: Annotated[
+        bool, typer.Option("--greedy", help="Take the likeliest action, not a sample.")
+    ] = False,
+    mute: Annotated[bool, typer.Option("--mute", help="Cut the communication channel.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Evaluate a run's policy on fresh episodes."""
+    _check(context, run, overrides or [])
+    from .. import rl
+    from ..experiment.metrics_log import plain
+
+    with stdout_to_stderr():
+        evaluation = rl.evaluate(run, overrides, episodes=episodes, greedy=greedy, mute=mute)
+    if as_json:
+        say(json.dumps(plain(evaluation)))
+    else:
+        print_evaluation(evaluation)
+
+
+def _check(context: typer.Context, run: str, overrides: list[str]) -> None:
+    from ..experiment.run_folder import RunFolder
+    from ..rl.config import load_config
+
+    check_options(context, [run, *overrides])
+    load_config(RunFolder.open(run).read_config(), overrides)
+
+
+def _report(run: "Run") -> None:
+    if run.evaluation:
+        print_evaluation(run.evaluation)
+    say(f"Trained for {run.env_steps:,} env steps. The run is in {shlex.quote(run.path)}")

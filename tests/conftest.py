@@ -1,0 +1,23 @@
+"""What every test gets: no account, cluster or outside server from the developer's environment."""
+
+import os
+import sys
+
+import pytest
+
+for name in list(os.environ):
+    if name.startswith("WANDB_") or name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
+        del os.environ[name]
+os.environ.update(
+    WANDB_MODE="offline",
+    WANDB_BASE_URL="http://127.0.0.1:9",
+    WANDB_ERROR_REPORTING="false",
+    SDL_VIDEODRIVER="dummy",
+    PYGAME_HIDE_SUPPORT_PROMPT="1",
+)
+
+
+@pytest.fixture(scope="session")
+def huddle_command():
+    """The start of a command line that runs the `huddle` under test."""
+    return [sys.executable, "-m", "huddle.cli"]
