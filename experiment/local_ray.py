@@ -81,6 +81,8 @@ def ray_session(
         yield "existing"
         return
     with ExitStack() as stack:
+        set_by_ray = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT")}
+        stack.enter_context(_environment(set_by_ray))
         attach = cluster_is_given()
         if not attach:
             folder = stack.enter_context(quiet_environment(private_home=False))
