@@ -12,6 +12,7 @@ from ..experiment.errors import InputError, RunError
 from ..experiment.versions import VERSION
 from . import runs
 from .arguments import TAKES_OVERRIDES
+from .check_env import check_env
 from .listing import list_choices
 
 
@@ -78,3 +79,4 @@ app.command("train", context_settings=TAKES_OVERRIDES)(runs.train)
 app.command("resume", context_settings=TAKES_OVERRIDES)(runs.resume)
 app.command("eval", context_settings=TAKES_OVERRIDES)(runs.evaluate)
 app.command("list")(list_choices)
+app.command("check-env", context_settings=TAKES_OVERRIDES)(check_env)

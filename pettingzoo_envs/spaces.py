@@ -10,6 +10,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from ..experiment.errors import InputError
 
 MASK_KEY = "action_mask"
+FIT_THE_SPACE = "Return what the agent's space declares, or change the space."
+KEEP_FINITE = "Look for a division by zero or an overflow in the game, and clip what has no bound."
 
 Leaf = Box | Discrete | MultiDiscrete | MultiBinary
 KeyPath = tuple[Any, ...]  # the keys and indices that lead from a nested value to one leaf
@@ -18,9 +20,9 @@ KeyPath = tuple[Any, ...]  # the keys and indices that lead from a nested value 
 class BadRow(ValueError):
     """One row of a batch does not fit its space. The caller knows which agent and step that is."""
 
-    def __init__(self, row: int, reason: str) -> None:
-        super().__init__(row, reason)
-        self.row, self.reason = row, reason
+    def __init__(self, row: int, reason: str, fix: str = FIT_THE_SPACE) -> None:
+        super().__init__(row, reason, fix)
+        self.row, self.reason, self.fix = row, reason, fix
 
 
 def leaves(space: Space, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Leaf]]:
@@ -85,10 +87,10 @@ def stack(values: Sequence[Any], shape: tuple[int, ...], dtype: Any, what: str) 
     return batch
 
 
-def require(holds: np.ndarray, reason: str) -> None:
+def require(holds: np.ndarray, reason: str, fix: str = FIT_THE_SPACE) -> None:
     """Raise for the first row of `holds` (bool [M, ...]) that is not all True."""
     if not holds.all():
-        raise BadRow(int(np.argwhere(~holds)[0, 0]), reason)
+        raise BadRow(int(np.argwhere(~holds)[0, 0]), reason, fix)
 
 
 def space_to_json(space: Space) -> dict[str, Any]:

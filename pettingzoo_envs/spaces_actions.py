@@ -31,7 +31,7 @@ class _Choices:
     def decode(self, outputs: np.ndarray) -> list[Any]:
         values = outputs[:, self.columns] + self.starts
         if isinstance(self.leaf, Discrete):
-            return values[:, 0].tolist()
+            return list(values[:, 0])
         return list(values.astype(self.leaf.dtype).reshape(len(values), *self.shape))
 
     def read_mask(self, mask: Any) -> np.ndarray:
@@ -107,7 +107,7 @@ class ActionCodec:
         return _nest(self._space, columns, rows)
 
     def encode_masks(self, masks: Sequence[Any]) -> np.ndarray:
-        """M masks as bool [M, options]. Raises `BadRow` for one that does not fit or allows nothing.
+        """M masks as bool [M, options]. Raises `BadRow` for one that does not fit.
 
         A mask is one flag for each option, or is nested like the action space. None allows everything.
         """
@@ -119,9 +119,16 @@ class ActionCodec:
             batch = np.array([self._read_mask(row, mask) for row, mask in enumerate(masks)])
         legal = batch.reshape(len(masks), self.options) == 1
         require(legal | (batch.reshape(legal.shape) == 0), "its action mask holds values other than 0 and 1")
-        has_choice = np.logical_or.reduceat(legal, self._offsets, axis=1)  # [M, K]
-        require(has_choice, "its action mask allows no action; leave one legal, such as doing nothing")
         return legal
+
+    def allows_nothing(self, legal: np.ndarray) -> np.ndarray:
+        """For masks [M, options]: whether some action has no legal option, as bool [M]."""
+        return np.logical_or.reduceat(legal, self._offsets, axis=1).min(axis=1) == 0
+
+    def first_legal(self, legal: np.ndarray) -> np.ndarray:
+        """For masks [M, options]: the first legal option of each action, as int64 [M, K]."""
+        options = np.where(legal, np.arange(self.options), self.options)
+        return np.minimum.reduceat(options, self._offsets, axis=1) - self._offsets
 
     def _read_mask(self, row: int, mask: Any) -> np.ndarray:
         if mask is None:

@@ -9,7 +9,19 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from ..experiment.errors import InputError
-from .spaces import MASK_KEY, KeyPath, Leaf, leaves, options_of, pick, require, shape_of, show_path, stack
+from .spaces import (
+    KEEP_FINITE,
+    MASK_KEY,
+    KeyPath,
+    Leaf,
+    leaves,
+    options_of,
+    pick,
+    require,
+    shape_of,
+    show_path,
+    stack,
+)
 
 MIN_IMAGE_SIDE = 16  # a smaller grid is cheaper through a dense layer than through convolutions
 MAX_VECTOR_SIZE = 2**20
@@ -50,7 +62,7 @@ class _Field:
         if self.part == "bits":
             require((batch == 0) | (batch == 1), f"its {self.what} holds values other than 0 and 1")
         elif not trusted:
-            require(np.isfinite(batch), f"its {self.what} holds NaN or infinity")
+            require(np.isfinite(batch), f"its {self.what} holds NaN or infinity", KEEP_FINITE)
         if self.channels_first and len(self.shape) == 3:
             batch = batch.transpose(0, 2, 3, 1)
         return batch.reshape(len(batch), *self.shape).astype(self.dtype, order="C", copy=False)

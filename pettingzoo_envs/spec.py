@@ -19,7 +19,7 @@ class Kind:
     slots: tuple[int, ...]  # rising indices into `GameSpec.agents`
     observation_space: Space
     action_space: Space
-    has_action_masks: bool = False
+    has_action_masks: bool = False  # the game may forbid some discrete actions
 
     @cached_property
     def observation_codec(self) -> ObservationCodec:
