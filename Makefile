@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
+# Many containers set this, and then every process compiles torch and Ray afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: train test lint bench install
 
 train: $(READY)

@@ -192,10 +192,9 @@ def _janitor(folder: Path) -> Iterator[int]:
 
 def _reread_token() -> None:
     """Ray reads the auth mode and the token once in a process, unless told to forget them."""
-    from ray import _raylet
+    from ray._private.authentication_test_utils import reset_auth_token_state
 
-    _raylet.Config.initialize("")
-    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+    reset_auth_token_state()
 
 
 @contextmanager
