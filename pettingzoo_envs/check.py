@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ class Checkup:
 
 
 def check_game(make_env: Callable[[], TeamEnv], episodes: int = 3, max_steps: int = MAX_STEPS) -> Checkup:
-    """Play `episodes` on one copy of a game, then the last and first again on a new copy.
+    """Play `episodes` on one copy of a game, then again on a new copy.
 
     Exceptions of the game pass through, with its own traceback.
     """
@@ -50,8 +51,7 @@ def check_game(make_env: Callable[[], TeamEnv], episodes: int = 3, max_steps: in
         env.envs[0] = _Witness(env.envs[0], checkup)
     try:
         traces = [_play(env, seed, max_steps, checkup) for seed in range(episodes)]
-        for seed in sorted({episodes - 1, 0}, reverse=True):
-            _compare(traces[seed], _play(twin, seed, max_steps, Checkup(env.spec)), checkup)
+        _check_seeding(twin, traces, max_steps, checkup)
     except GameError as error:
         checkup.note("fault", error.problem, error.fix, fatal=True)
     finally:
@@ -111,16 +111,25 @@ def _digest(view: View, rewards: np.ndarray, checkup: Checkup) -> bytes:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
 
 
-def _compare(first: list[bytes], second: list[bytes], checkup: Checkup) -> None:
-    if first != second:
-        pairs = enumerate(zip(first, second, strict=False))
-        step = next((step for step, (one, other) in pairs if one != other), min(len(first), len(second)))
+def _check_seeding(twin: TeamEnv, traces: list[list[bytes]], max_steps: int, checkup: Checkup) -> None:
+    def first_difference(seed: int) -> int | None:
+        pairs = zip_longest(traces[seed], _play(twin, seed, max_steps, Checkup(twin.spec)))
+        return next((step for step, (one, other) in enumerate(pairs) if one != other), None)
+
+    for seed in range(len(traces)):
+        if (step := first_difference(seed)) is not None:
+            checkup.note(
+                "seeding",
+                f"Two episodes with the same seed and actions differ at step {step}: runs cannot be repeated.",
+                "In reset(), set self.rng = numpy.random.default_rng(seed), and draw only from it.",
+                fatal=True,
+            )
+            return
+    if (step := first_difference(0)) is not None:
         checkup.note(
-            "seeding",
-            f"Two episodes with the same seed and actions differ at step {step}, so runs cannot be repeated.",
-            "In reset(), set self.rng = numpy.random.default_rng(seed), draw only from it, "
-            "and carry nothing over from the previous episode.",
-            fatal=True,
+            "carry-over",
+            f"An episode depends on those before it: played again later, it differs at step {step}.",
+            "Unless that is meant, set every counter and list afresh in reset().",
         )
 
 

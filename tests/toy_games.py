@@ -399,7 +399,11 @@ class Faulty(Toy):
     length = 5
 
     def __init__(self, fault):
-        self.fault = fault
+        self.fault, self.episodes = fault, 0
+
+    def starters(self):
+        self.episodes += 1
+        return super().starters()
 
     def strikes(self, fault, agent="b"):
         return self.fault == fault and agent == "b" and self.time == 3
@@ -413,6 +417,8 @@ class Faulty(Toy):
             return BLANK.astype(np.float64)
         if self.strikes("bounds", agent):
             return BLANK + 7
+        if self.strikes("remembers", agent):
+            return BLANK + 1 / self.episodes
         if self.strikes("unseeded", agent):
             return np.random.default_rng().random(4, np.float32)
         return super().observe(agent)

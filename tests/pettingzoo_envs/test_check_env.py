@@ -41,6 +41,7 @@ def test_sound_games_pass_without_a_finding(arguments):
         ("stranger", 2, "Error: Agent 'c' is not among"),
         ("old_api", 2, "Error: At step 3"),
         ("unseeded", 2, "Error: Two episodes with the same seed and actions differ at step 3"),
+        ("remembers", 0, "Warning: An episode depends on those before it"),
         ("dtype", 0, "Warning: Agent 'b' at step 3: its observation is float64"),
         ("bounds", 0, "Warning: Agent 'b' at step 3: its observation spans 7 to 7"),
         ("vanishes", 0, "Warning: Agent 'b' at step 3: it left env.agents with neither flag"),
