@@ -90,7 +90,7 @@ class BatchedGame(TeamEnv):
 
     @abstractmethod
     def build(self) -> GameSpec:
-        """Read `self.settings`, fill `self.world` with arrays for `self.games` games, and describe the game."""
+        """From `self.settings`, fill `self.world` for `self.games` games and describe the game."""
 
     @abstractmethod
     def start(self, which: np.ndarray) -> None:
@@ -98,7 +98,7 @@ class BatchedGame(TeamEnv):
 
     @abstractmethod
     def advance(self, actions: np.ndarray) -> None:
-        """Step every game. `actions`: int64 [B, N, K] if discrete, else float32 [B, N, C], not yet clipped."""
+        """Step every game. `actions`: int64 [B, N, K] if discrete, else float32 [B, N, C], unclipped."""
 
     @classmethod
     def parallel_env(cls, render_mode: str | None = None, **settings: Any) -> "ParallelView":

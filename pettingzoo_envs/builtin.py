@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 # The game `some_name` is the class `SomeName` in the module `some_name_v0`.
 BUILT_IN = {
-    "traffic_junction": "Cars that barely see each other cross a junction, or a whole city, without colliding",
+    "traffic_junction": "Short-sighted cars cross a junction, or a whole city, without colliding",
     "simple_spread": "Agents cover as many landmarks without bumping; matches mpe2's simple_spread_v4",
 }
 

@@ -18,7 +18,7 @@ ByAgent = dict[str, Any]
 class ParallelView(ParallelEnv):
     """Every slot stays in `agents` until the episode ends; its info says whether it is `active`.
 
-    An inactive slot needs no action. Infos also hold `talks`, `alive` and `first` as `View` defines them,
+    An inactive slot needs no action. Infos also hold `talks`, `vacant` (not `alive`) and `first`,
     `position` where the game has positions, and the game's metrics at the last step.
     """
 
@@ -93,7 +93,7 @@ class ParallelView(ParallelEnv):
         observations = self.game.batch.observations[0].astype(self._kind.observation_space.dtype)
         flags = (mask[0].tolist() for mask in (view.acts, view.talks, view.alive, view.first))
         infos = [
-            {"active": active, "talks": talks, "alive": alive, "first": first}
+            {"active": active, "talks": talks, "vacant": not alive, "first": first}
             for active, talks, alive, first in zip(*flags, strict=True)
         ]
         masks = view.action_masks and view.action_masks[self._kind.name].astype(np.int8)

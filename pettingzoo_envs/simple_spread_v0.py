@@ -82,7 +82,7 @@ def pay(bodies: np.ndarray, local_ratio: float, rewards: np.ndarray) -> tuple[in
 
 @rule
 def observe(bodies: np.ndarray, observations: np.ndarray, positions: np.ndarray) -> None:
-    """Own velocity and position, the way to each landmark and each other agent, then zeros that never change."""
+    """Own velocity and position, the way to each landmark and each other agent, then constant zeros."""
     n = len(bodies)
     for i in range(n):
         x, y, seen = bodies[i, X], bodies[i, Y], observations[i]

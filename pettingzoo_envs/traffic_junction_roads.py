@@ -1,7 +1,7 @@
 """The junction's maps, and the tables that the rules look cells up in.
 
 A map is made of square tiles: one for a junction, many for the city. Only road cells are numbered, tile after
-tile, and each tile ends with one spare cell that stands for everything off the road. Points are (row, column).
+tile, and each tile ends with one spare cell for everything off the road. Points are (row, column).
 """
 
 from itertools import pairwise

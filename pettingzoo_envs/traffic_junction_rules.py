@@ -1,41 +1,21 @@
-"""The traffic junction's rules, for one game: `cars` is CAR [N] and `tally` is int64 [3].
+"""The traffic junction's step: its order, its rewards and its metrics. One game's `tally` is int64 [3]."""
 
-`crowd` (uint16 [cells, 6]) counts the cars on each cell, so that no rule compares cars in pairs. It is filled
-and emptied within a step, so all games share one.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .batched_game import Batch
 from .compiling import kernel, rule
-from .random_stream import below, uniform
+from .random_stream import uniform
+from .traffic_junction_cars import TOTAL, Car, arrive_at_junction, arrive_in_city, count, drive
 from .traffic_junction_roads import Roads
+from .traffic_junction_sight import observe
 
-Car = Any  # one record of CAR
-CAR = np.dtype(
-    [
-        ("tile", np.int32),
-        ("route", np.int32),
-        ("place", np.int32),  # how far along the route
-        ("cell", np.int32),
-        ("heading", np.int32),
-        ("age", np.int32),
-        ("owed", np.float32),  # the reward for arriving on top of another car, paid at its first step
-        ("on_road", np.bool_),
-        ("last_tile", np.bool_),  # its trip ends with this route
-        ("braked", np.bool_),
-        ("crashed", np.bool_),  # at any time in this trip
-    ],
-    align=True,
-)
 GAS, BRAKE = 0, 1
-TOTAL, RANKED = 4, 5  # columns of `crowd`, after one for each heading
-COLLISIONS, TRIPS, SAFE_TRIPS = 0, 1, 2  # entries of `tally`
-OWN_BITS = 4  # CommNet: alone, first, second or later on its cell. IC3Net: gas or brake, and two unused
-CELL_BITS = 4  # CommNet: the next moves of the others there. IC3Net: at least 1, 2, 3, 4 others there
 AGE_REWARD, CITY_BRAKE_REWARD = -0.01, -0.2
+COLLISIONS, TRIPS, SAFE_TRIPS = 0, 1, 2  # entries of `tally`
+METRICS = ("success_rate", "failure_rate", "cars_completed", "collisions")
+CITY_METRICS = ("safe_trips_per_car", "trips_per_car", "collisions_per_trip")
 
 
 class Traffic(NamedTuple):
@@ -49,77 +29,10 @@ class Traffic(NamedTuple):
 
 
 @rule
-def locate(car: Car, roads: Roads) -> None:
-    car["cell"] = car["tile"] * roads.tile_cells + roads.cells[car["route"], car["place"]]
-    car["heading"] = roads.headings[car["route"], car["place"]]
-
-
-@rule
-def count(car: Car, crowd: np.ndarray, change: int) -> None:
-    crowd[car["cell"], car["heading"]] += change
-    crowd[car["cell"], TOTAL] += change
-
-
-@rule
-def put_on_road(car: Car, crowd: np.ndarray, last_tile: bool) -> None:
-    """Begin the life of a car that has been located."""
-    car["age"], car["owed"] = 0, 0.0
-    car["on_road"], car["last_tile"], car["braked"], car["crashed"] = True, last_tile, False, False
-    count(car, crowd, 1)
-
-
-@rule
 def end_trip(car: Car, tally: np.ndarray) -> None:
     car["on_road"] = False
     tally[TRIPS] += 1
     tally[SAFE_TRIPS] += not car["crashed"]
-
-
-@rule
-def drive(car: Car, roads: Roads, stream: np.ndarray) -> bool:
-    """Move one cell on. False if that leaves the road."""
-    if car["place"] < roads.lengths[car["route"]] - 1:
-        car["place"] += 1
-    elif car["last_tile"]:
-        return False
-    else:
-        car["tile"] = (car["tile"] + roads.onward[car["heading"], 0]) % roads.tiles
-        car["route"] = roads.onward[car["heading"], 1] + below(stream, roads.choices)
-        car["place"], car["last_tile"] = 0, uniform(stream) < 0.5
-    locate(car, roads)
-    return True
-
-
-@rule
-def arrive_at_junction(
-    cars: np.ndarray, crowd: np.ndarray, roads: Roads, rate: float, stream: np.ndarray
-) -> None:
-    """Each entry in turn may put a car in a random free slot, whether or not its cell is taken."""
-    free = 0
-    for car in cars:
-        free += not car["on_road"]
-    for entry in range(roads.entries):
-        if free and uniform(stream) < rate:
-            slot, skip = 0, below(stream, free)
-            while cars[slot]["on_road"] or skip:
-                skip -= not cars[slot]["on_road"]
-                slot += 1
-            car = cars[slot]
-            car["tile"], car["place"] = 0, 0
-            car["route"] = entry * roads.choices + below(stream, roads.choices)
-            locate(car, roads)
-            put_on_road(car, crowd, True)
-            free -= 1
-
-
-@rule
-def arrive_in_city(car: Car, crowd: np.ndarray, roads: Roads, anywhere: bool, stream: np.ndarray) -> None:
-    """Draw an entry, or any point of a route, and put the car there if that cell is empty."""
-    car["tile"], car["route"] = below(stream, roads.tiles), below(stream, len(roads.lengths))
-    car["place"] = below(stream, roads.lengths[car["route"]] - 1) if anywhere else 0
-    locate(car, roads)
-    if crowd[car["cell"], TOTAL] == 0:
-        put_on_road(car, crowd, uniform(stream) < 0.5)
 
 
 @rule
@@ -151,55 +64,6 @@ def settle_debts(cars: np.ndarray, rewards: np.ndarray) -> None:
 
 
 @rule
-def see(car: Car, crowd: np.ndarray, roads: Roads, ic3net: bool, bits: np.ndarray) -> None:
-    """Set one car's bits: its cell in the tile, its route, OWN_BITS, and CELL_BITS for each cell of its window."""
-    cell, heading = car["cell"], car["heading"]
-    local = roads.cells[car["route"], car["place"]]
-    bits[local] = 1
-    bits[roads.tile_cells - 1 + car["route"]] = 1
-    start = roads.tile_cells - 1 + len(roads.lengths)
-    if ic3net:
-        bits[start + car["braked"]] = 1
-    else:
-        crowd[cell, RANKED] += 1  # cars are seen in the order of their slots
-        bits[start + (min(int(crowd[cell, RANKED]), 3) if crowd[cell, TOTAL] > 1 else 0)] = 1
-    start += OWN_BITS
-
-    count(car, crowd, -1)
-    for offset in roads.window[local, heading]:
-        seen = cell - local + offset
-        if seen >= len(crowd):
-            seen -= len(crowd)
-        if crowd[seen, TOTAL]:
-            for k in range(CELL_BITS):
-                bits[start + k] = crowd[seen, TOTAL] > k if ic3net else crowd[seen, (heading + k) & 3] > 0
-        start += CELL_BITS
-    count(car, crowd, 1)
-
-
-@rule
-def observe(batch: Batch, b: int, cars: np.ndarray, crowd: np.ndarray, roads: Roads, ic3net: bool) -> None:
-    """Write the game's view, and empty `crowd`."""
-    for slot, car in enumerate(cars):
-        bits = batch.observations[b, slot]
-        for k in range(len(bits)):
-            bits[k] = 0
-        batch.acts[b, slot] = car["on_road"]
-        batch.first[b, slot] = car["on_road"] and car["age"] == 0
-        row = column = 0
-        if car["on_road"]:
-            see(car, crowd, roads, ic3net, bits)
-            local = roads.cells[car["route"], car["place"]]
-            tile_row = car["tile"] // roads.columns if car["tile"] else 0
-            row = tile_row * roads.side + roads.points[local, 0]
-            column = (car["tile"] - tile_row * roads.columns) * roads.side + roads.points[local, 1]
-        batch.positions[b, slot, 0], batch.positions[b, slot, 1] = row, column
-    for car in cars:
-        for k in range(RANKED + 1):
-            crowd[car["cell"], k] = 0
-
-
-@rule
 def move_cars(
     batch: Batch,
     b: int,
@@ -210,7 +74,7 @@ def move_cars(
     traffic: Traffic,
     actions: np.ndarray,
 ) -> None:
-    """One step up to the arrivals. CommNet's cars leave on reaching their last cell, IC3Net's on driving off it."""
+    """A step up to the arrivals. CommNet's cars leave at their last cell, IC3Net's by driving off it."""
     rewards = batch.rewards[b]
     for slot, car in enumerate(cars):
         rewards[slot] = 0
@@ -252,10 +116,6 @@ def report(tally: np.ndarray, slots: int, metrics: np.ndarray) -> None:
             trips / slots,
             collisions / max(trips, 1),
         )
-
-
-METRICS = ("success_rate", "failure_rate", "cars_completed", "collisions")
-CITY_METRICS = ("safe_trips_per_car", "trips_per_car", "collisions_per_trip")
 
 
 @kernel

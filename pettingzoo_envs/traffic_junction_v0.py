@@ -1,4 +1,4 @@
-"""The traffic junction of CommNet (Sukhbaatar et al., 2016) and IC3Net (Singh et al., 2019), and a city of them.
+"""The traffic junction of CommNet (Sukhbaatar et al., 2016) and IC3Net (Singh et al., 2019), and a city.
 
 Each car follows a fixed route and chooses gas (0) or brake (1). See docs/games.md.
 """
@@ -12,18 +12,10 @@ from pydantic import Field, model_validator
 from ..experiment.settings import Settings
 from .batched_game import BatchedGame
 from .spec import GameSpec, Kind
+from .traffic_junction_cars import CAR, RANKED
 from .traffic_junction_roads import build_roads
-from .traffic_junction_rules import (
-    CAR,
-    CELL_BITS,
-    CITY_METRICS,
-    METRICS,
-    OWN_BITS,
-    RANKED,
-    Traffic,
-    advance_games,
-    start_games,
-)
+from .traffic_junction_rules import CITY_METRICS, METRICS, Traffic, advance_games, start_games
+from .traffic_junction_sight import CELL_BITS, OWN_BITS
 
 MAX_JUNCTION_CARS, MAX_CITY_CARS = 1_000, 1_000_000
 LEVELS = {
@@ -84,7 +76,7 @@ class TrafficJunction(BatchedGame):
             "cars": np.zeros((self.games, cars), CAR),
             "tallies": np.zeros((self.games, 3), np.int64),
         }
-        self._crowd = np.zeros((roads.tiles * roads.tile_cells, RANKED + 1), np.uint16)
+        self._crowd = np.zeros((roads.tiles * roads.tile_cells, RANKED + 1), np.int32)
         bits = len(roads.points) + len(roads.lengths) + OWN_BITS + CELL_BITS * roads.window.shape[2]
         return GameSpec(
             agents=tuple(f"car_{slot}" for slot in range(cars)),
@@ -104,7 +96,7 @@ class TrafficJunction(BatchedGame):
         advance_games(self.batch, cars, tallies, self._crowd, self.roads, self.traffic(), actions)
 
     def traffic(self) -> Traffic:
-        """The settings at this point of the curriculum. A junction gets fewer arrivals, the city fewer cars."""
+        """The settings at this point of the curriculum: fewer arrivals, or in the city fewer cars."""
         settings, progress = self.settings, self.batch.progress.item()
         rate, cars, city = settings.arrival_rate, settings.n_agents, settings.level == "city"
         if settings.curriculum and progress < settings.ramp_end:
