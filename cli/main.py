@@ -10,9 +10,10 @@ from typer.core import TyperGroup
 
 from ..experiment.errors import InputError, RunError
 from ..experiment.versions import VERSION
-from . import runs
+from . import jobs, runs
 from .arguments import TAKES_OVERRIDES
 from .check_env import check_env
+from .doctor import doctor
 from .listing import list_choices
 
 
@@ -80,3 +81,6 @@ app.command("resume", context_settings=TAKES_OVERRIDES)(runs.resume)
 app.command("eval", context_settings=TAKES_OVERRIDES)(runs.evaluate)
 app.command("list")(list_choices)
 app.command("check-env", context_settings=TAKES_OVERRIDES)(check_env)
+app.command("doctor")(doctor)
+app.command("submit", context_settings=jobs.TAKES_COMMAND)(jobs.submit)
+app.add_typer(jobs.app, name="jobs")

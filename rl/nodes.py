@@ -1,5 +1,6 @@
 """The live nodes of a Ray cluster, and checks that run on each of them."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -51,7 +52,7 @@ def live_nodes() -> list[Node]:
     from ray._private.state import available_resources_per_node
 
     if not ray.is_initialized():
-        ray.init(address="auto", logging_level="error")
+        ray.init(address="auto", logging_level=logging.ERROR, log_to_driver=False)
     free = available_resources_per_node()
     return [
         Node(node["NodeID"], node["NodeManagerAddress"], node["Resources"], free.get(node["NodeID"], {}))
@@ -88,7 +89,7 @@ def on_each_node(
         try:
             answers[node] = ray.get(call)
         except RayTaskError as error:
-            answers[node] = error.cause
+            answers[node] = error.cause if isinstance(error.cause, Exception) else error
         except RayError as error:
             answers[node] = error
     return answers

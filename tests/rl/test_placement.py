@@ -1,6 +1,7 @@
 import os
 
 import pytest
+
 from huddle.experiment.config import ResourcesConfig
 from huddle.experiment.errors import InputError
 from huddle.rl.nodes import LEARNER_NODE, RUNNER_NODE, Node

@@ -1,0 +1,125 @@
+"""From a `huddle` command to a job: checked on this machine, with the files that it needs."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ...experiment.config import flatten, merge, parse_overrides, read_config
+from ...experiment.errors import InputError
+from ...experiment.yaml_text import dump_yaml
+from .bundle import Bundle
+from .secrets import SecretGuard
+
+COMMANDS = ("train", "resume", "sweep", "scale", "agent")
+JOB_CONFIG = "huddle-job.yaml"
+CODE_KEY = re.compile(r"env\.name|(.*\.)?model(\.name)?")  # keys whose value may name the user's own source
+RAY_TEMP = re.compile(r"/tmp/ray(/|$)|.*/session_(latest|\d{4}-\d\d-\d\d_)")
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    source: str | None  # the preset, file, run or sweep id
+    overrides: Sequence[str]
+    options: Mapping[str, str | None]  # None for a flag
+
+    def words(self) -> list[str]:
+        options = [name if value is None else f"{name}={value}" for name, value in self.options.items()]
+        return [self.name, *filter(None, [self.source]), *self.overrides, *options]
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Command  # as it runs on the cluster
+    typed: str  # as the user gave it
+    out: str
+    bundle: Bundle
+
+
+def plan_job(command: Command, include: Sequence[Path] = ()) -> Job:
+    """Check all that can be checked without the cluster, and collect the files to upload."""
+    typed = shlex.join(command.words())
+    SecretGuard().check(os.fsencode(typed), "The command")
+    out = command.source if command.name == "resume" else command.options.get("--out")
+    if not out:
+        raise InputError(
+            "A job's results need a place that outlives it: add --out with an absolute path on the "
+            "cluster's shared storage, or a bucket URI such as s3://bucket/runs/first."
+        )
+    require_durable(out, "The run" if command.name == "resume" else "--out")
+    _check_references(parse_overrides(command.overrides))
+
+    bundle = Bundle()
+    if command.name in ("train", "scale"):
+        bundle.add_content(JOB_CONFIG, dump_yaml(_pack_config(command, bundle)).encode(), "The config")
+        carry_on = {"--resume": None} if command.name == "train" else {}
+        command = Command(command.name, JOB_CONFIG, [], {**command.options, **carry_on})
+    elif command.name == "sweep":
+        command = _pack_sweep(command, bundle)
+    elif command.name == "resume" and os.path.isfile(f"{out}/config.yaml"):  # noqa: PTH113  (it may be a URI)
+        from ...rl.config import load_config
+
+        load_config(out, command.overrides)
+    for path in include:
+        bundle.add_in_place(path)
+    return Job(command, typed, out, bundle)
+
+
+def require_durable(place: str, what: str) -> None:
+    path = place.removeprefix("file://")
+    if "://" not in path and (
+        not PurePosixPath(path).is_absolute() or RAY_TEMP.match(os.path.normpath(path))
+    ):
+        raise InputError(
+            f"{what} is {place}, which on the cluster means a place in Ray's temporary folder. "
+            "Give an absolute path on the cluster's shared storage, or a bucket URI."
+        )
+
+
+def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
+    """The whole config as one dict, with the user's files added to `bundle` and named as they lie there."""
+    from ...pettingzoo_envs.loading import pack_game
+    from ...rl.config import load_config
+    from ...rl.presets import PRESET_FOLDER
+
+    load_config(command.source, command.overrides)
+    config = read_config(command.source, command.overrides, PRESET_FOLDER)
+    _check_references(config)
+    for key, value in flatten(config).items():
+        if isinstance(value, str) and CODE_KEY.fullmatch(key):
+            name, files = pack_game(value)
+            config = merge(config, parse_overrides({key: name}))
+            for relative, file in files.items():
+                bundle.add_file(relative, file)
+        elif key.startswith("env."):
+            for item in value if isinstance(value, list) else [value]:
+                if _names_local_data(item):
+                    bundle.add_in_place(Path(item))
+    return config
+
+
+def _pack_sweep(command: Command, bundle: Bundle) -> Command:
+    from ..sweeps.plan import files_needed
+
+    sweep_file = Path(command.source or "")
+    for path in files_needed(sweep_file, list(command.overrides)):
+        bundle.add_in_place(path)
+    bundle.add_file(sweep_file.name, sweep_file)
+    return Command(command.name, f"./{sweep_file.name}", command.overrides, command.options)
+
+
+def _check_references(config: Mapping[str, Any]) -> None:
+    for key, value in flatten(config).items():
+        if key.rpartition(".")[2] == "init_from" and value is not None:
+            require_durable(str(value), key)  # runs are never uploaded
+
+
+def _names_local_data(value: object) -> bool:
+    """Whether a game's argument is a relative path that exists here. An absolute one is the cluster's."""
+    if not isinstance(value, str) or not value.strip("./") or value.startswith("/"):
+        return False
+    return os.path.exists(value)  # noqa: PTH110  (unlike Path.exists, it takes any text)
