@@ -192,9 +192,10 @@ def _janitor(folder: Path) -> Iterator[int]:
 
 def _reread_token() -> None:
     """Ray reads the auth mode and the token once in a process, unless told to forget them."""
-    from ray._private.authentication_test_utils import reset_auth_token_state
+    from ray._raylet import AuthenticationTokenLoader, Config  # pyright: ignore[reportAttributeAccessIssue]
 
-    reset_auth_token_state()
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

@@ -88,7 +88,7 @@ class RunFolder:
 
     def read_config(self) -> dict[str, Any]:
         """The resolved config, without its `versions` block."""
-        origin = f"{self.path}/{CONFIG}"
+        origin = self.storage.path_of(CONFIG)
         config = parse_yaml(self.storage.read(CONFIG) or b"", origin)
         if not isinstance(config, dict):
             raise InputError(f"{origin} is damaged: it holds no keys.")

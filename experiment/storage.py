@@ -1,6 +1,7 @@
 """A folder on a disk or in a bucket, used only in ways that both allow: whole files in, whole files out."""
 
 import os
+import re
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ class Storage:
         text = str(location)
         if not text.strip():
             raise InputError("The folder's name is empty.")
+        if re.match(r"[\w+]+://[^/@]*:[^@]*@", text):
+            raise InputError("A URI is printed and logged, so it must hold no password. Use the environment.")
         try:
             if "://" in text:
                 self._fs, root = FileSystem.from_uri(text)
@@ -29,6 +32,12 @@ class Storage:
         self._root = root.rstrip("/")
         self.local = Path(root) if isinstance(self._fs, LocalFileSystem) else None
         self.path = str(self.local or text)  # absolute, so that it can be handed to another process
+        self.name = self._root.rpartition("/")[2]
+
+    def path_of(self, name: str) -> str:
+        """The path or URI of something in this folder. A URI's options stay at its end."""
+        base, mark, options = (self.path, "", "") if self.local else self.path.partition("?")
+        return f"{base.rstrip('/')}/{name}{mark}{options}"
 
     def read(self, name: str) -> bytes | None:
         """The file's content, or None if there is no such file."""

@@ -77,9 +77,7 @@ class Tracker:
         if identity:
             self._directory = folder.storage.local or Path(tempfile.mkdtemp(prefix="huddle-wandb-"))
             self._options = identity | {
-                "name": wandb.name
-                or os.environ.get("WANDB_NAME")
-                or folder.path.rstrip("/").rpartition("/")[2],
+                "name": wandb.name or os.environ.get("WANDB_NAME") or folder.storage.name,
                 "group": wandb.group,
                 "config": flatten(folder.read_config()),
                 "mode": wandb_mode(wandb),
@@ -114,11 +112,12 @@ class Tracker:
         self._send({"exit_code": exit_code})
         relay, self._relay = self._relay, None
         status = relay.wait()
-        advice = f"Upload it with `wandb sync` from {self._folder.path}/wandb."
+        unsent = "".join(self._messages[relay.delivered :])
+        if status == wandb_relay.SERVICE_LOST:
+            status = _Relay(self._options).send_last(unsent)
+        advice = f"Upload it with `wandb sync` from {self._folder.storage.path_of('wandb')}."
         if status == wandb_relay.NEVER_CONNECTED and self._options["mode"] == "online":
-            relay = _Relay(self._options | {"mode": "offline"})
-            relay.send("".join(self._messages))
-            status = relay.wait()
+            status = _Relay(self._options | {"mode": "offline"}).send_last(unsent)
             if status == 0:
                 log.warning("W&B could not be reached, so its run is saved offline. %s", advice)
         if status == wandb_relay.UPLOAD_UNFINISHED:
@@ -177,6 +176,7 @@ class _Relay:
             env=environment,
             start_new_session=True,  # out of reach of Ctrl-C
         )
+        self.delivered = 0  # known only once W&B's service is lost
         self._reporter = threading.Thread(target=self._report, name="wandb", daemon=True)
         self._reporter.start()
         self.send(json.dumps(options) + "\n")
@@ -186,6 +186,10 @@ class _Relay:
         with suppress(OSError):  # training outlives a relay that has failed
             self._process.stdin.write(lines.encode())
             self._process.stdin.flush()
+
+    def send_last(self, lines: str) -> int:
+        self.send(lines)
+        return self.wait()
 
     def wait(self) -> int:
         """The relay bounds its own time once it has been sent the exit code."""
@@ -200,5 +204,8 @@ class _Relay:
         assert self._process.stdout
         with self._process.stdout as lines:
             for line in lines:
+                if line.strip().isdigit():
+                    self.delivered = int(line)
+                    continue
                 level = logging.INFO if line.startswith(b"http") else logging.WARNING
                 log.log(level, "W&B: %s", line.decode(errors="replace").strip())

@@ -4,12 +4,13 @@ In a process of its own the client cannot slow or hang training, every run gets 
 of a trainer that is killed still arrive. It is run by path and imports nothing of Huddle.
 
 Input is JSON lines: the options of `wandb.init`, then any of {"row": ...} and {"summary": ...}, then
-{"exit_code": ...}. Output is lines for the user.
+{"exit_code": ...}. Output is lines for the user, and after SERVICE_LOST the count of messages delivered.
 """
 
 import json
 import os
 import queue
+import signal
 import sys
 import threading
 import time
@@ -18,8 +19,11 @@ from typing import Any
 
 CONNECT_SECONDS = 8.0  # how long after training the server may take to answer for the first time
 FINISH_SECONDS = 20.0  # how long the last upload may take
-NEVER_CONNECTED = 3  # an exit status
+
+# Exit statuses
+NEVER_CONNECTED = 3
 UPLOAD_UNFINISHED = 4
+SERVICE_LOST = 5
 
 
 def say(line: str) -> None:
@@ -62,6 +66,7 @@ def connect(options: dict[str, Any]) -> Any:
 
 
 def main() -> int:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the trainer gets it too, and still has rows to send
     options = json.loads(sys.stdin.readline())
     step_key, online = options.pop("step_key"), options["mode"] == "online"
     messages, connected = queue.SimpleQueue(), threading.Event()
@@ -74,17 +79,26 @@ def main() -> int:
     connected.set()
     if online:
         say(run.url)
-    # A metric rather than `step=`, because W&B drops steps that go back, as they do after a resume.
-    run.define_metric("*", step_metric=step_key)
-    while "exit_code" not in (message := messages.get()):
-        if "row" in message:
-            run.log(message["row"])
-        else:
-            run.summary.update(message["summary"])
+    return deliver(run, messages, step_key)
+
+
+def deliver(run: Any, messages: queue.SimpleQueue, step_key: str) -> int:
+    delivered = 0
     try:
+        # A metric rather than `step=`, because W&B drops steps that go back, as they do after a resume.
+        run.define_metric("*", step_metric=step_key)
+        while "exit_code" not in (message := messages.get()):
+            if "row" in message:
+                run.log(message["row"])
+            else:
+                run.summary.update(message["summary"])
+            delivered += 1
         run.finish(exit_code=message["exit_code"])
     except TimeoutError:
         return UPLOAD_UNFINISHED
+    except Exception:  # W&B's own service has gone, as it does when a whole job is sent SIGTERM
+        say(str(delivered))
+        return SERVICE_LOST
     return 0
 
 

@@ -144,3 +144,11 @@ def test_a_writer_elsewhere_holds_the_run_only_while_its_heart_beats(location, m
     with second:
         second.checkpoints.save(2, {}, {})
     assert RunFolder.open(location).checkpoints.names() == ["000001-step-2"]
+
+
+def test_a_uri_keeps_its_options_last_and_holds_no_password():
+    assert Storage("mock:///sweep/?region=eu").path_of("trial") == "mock:///sweep/trial?region=eu"
+    with pytest.raises(InputError) as refusal:
+        Storage("mock://id:hunter2@bucket/run")
+    assert "password" in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)

@@ -1,8 +1,10 @@
 import json
 import socket
 import struct
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
@@ -89,6 +91,22 @@ def test_with_a_silent_server_every_row_is_kept_offline_and_the_key_is_not(tmp_p
     assert "wandb sync" in caplog.text
     files = [path for path in Path(tmp_path).rglob("*") if path.is_file()]
     assert [path for path in files if CANARY.encode() in path.read_bytes()] == []
+
+
+def test_sigterm_to_every_process_loses_no_later_row(tmp_path):
+    with RunFolder.create(tmp_path, "x", {}) as folder, Tracker(folder, OFFLINE) as tracker:
+        relay = psutil.Process(tracker._relay._process.pid)
+        log = tmp_path / "wandb" / "debug.log"
+        while not (log.exists() and "run started" in log.read_text()):
+            assert relay.status() != psutil.STATUS_ZOMBIE
+            time.sleep(0.05)
+        service = relay.children()
+        for process in (relay, *service):
+            process.terminate()
+        while any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in service):
+            time.sleep(0.05)
+        tracker.log({"env_steps": 7})
+    assert [step for records in segments(folder) for step in steps(records)] == [7]
 
 
 def test_an_online_project_needs_a_key(tmp_path, monkeypatch):
