@@ -120,7 +120,7 @@ def _check_seeding(twin: TeamEnv, traces: list[list[bytes]], max_steps: int, che
         if (step := first_difference(seed)) is not None:
             checkup.note(
                 "seeding",
-                f"Two episodes with the same seed and actions differ at step {step}: runs cannot be repeated.",
+                f"Two episodes with the same seed and actions differ at step {step}.",
                 "In reset(), set self.rng = numpy.random.default_rng(seed), and draw only from it.",
                 fatal=True,
             )
