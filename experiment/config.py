@@ -68,7 +68,19 @@ class RunConfig(Settings):
 
 def read_config(source: Source, overrides: Overrides, presets: Path) -> dict[str, Any]:
     """A preset, YAML file or dict with `overrides` laid over it, as a nested dict not yet validated."""
-    return merge(_read_source(source, presets, seen=()), parse_overrides(overrides))
+    changes = parse_overrides(overrides)
+    if (preset := changes.pop("preset", None)) is not None:  # a sweep's parameter, passed by `wandb agent`
+        source = str(preset)
+    return merge(_read_source(source, presets, seen=()), changes)
+
+
+def config_files(source: str, presets: Path) -> list[Path]:
+    """The user's own YAML files behind a source that `read_config` has accepted."""
+    path = _find(source, presets)
+    if path.parent == presets:
+        return []
+    base = read_yaml(path).get("preset")
+    return [path, *([] if base is None else config_files(str(base), presets))]
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -105,6 +105,12 @@ class Tracker:
         ends = {"mean": "", "low": "_low", "high": "_high"}
         metrics = evaluation["metrics"].items()
         self.summarize({f"eval/{name}{ends[key]}": value[key] for name, value in metrics for key in ends})
+
+    def show_table(self, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        self._send({"table": name, "columns": list(columns), "rows": rows})
+
+    def show_picture(self, name: str, png: bytes) -> None:
+        self._send({"picture": name, "png": png.hex()})
 
     def finish(self, exit_code: int = 0) -> None:
         if self._relay is None:

@@ -3,10 +3,11 @@
 In a process of its own the client cannot slow or hang training, every run gets fresh settings, and the rows
 of a trainer that is killed still arrive. It is run by path and imports nothing of Huddle.
 
-Input is JSON lines: the options of `wandb.init`, then any of {"row": ...} and {"summary": ...}, then
-{"exit_code": ...}. Output is lines for the user, and after SERVICE_LOST the count of messages delivered.
+Input is JSON lines: the options of `wandb.init`, then any of {"row": ...}, {"summary": ...}, {"table": ...}
+and {"picture": ...}, then {"exit_code": ...}. Output is lines for the user, and after SERVICE_LOST the count of messages delivered.
 """
 
+import io
 import json
 import os
 import queue
@@ -82,6 +83,15 @@ def main() -> int:
     return deliver(run, messages, step_key)
 
 
+def media(message: dict[str, Any]) -> dict[str, Any]:
+    import PIL.Image
+    import wandb
+
+    if "table" in message:
+        return {message["table"]: wandb.Table(columns=message["columns"], data=message["rows"])}
+    return {message["picture"]: wandb.Image(PIL.Image.open(io.BytesIO(bytes.fromhex(message["png"]))))}
+
+
 def deliver(run: Any, messages: queue.SimpleQueue, step_key: str) -> int:
     delivered = 0
     try:
@@ -90,8 +100,10 @@ def deliver(run: Any, messages: queue.SimpleQueue, step_key: str) -> int:
         while "exit_code" not in (message := messages.get()):
             if "row" in message:
                 run.log(message["row"])
-            else:
+            elif "summary" in message:
                 run.summary.update(message["summary"])
+            else:
+                run.log(media(message))
             delivered += 1
         run.finish(exit_code=message["exit_code"])
     except TimeoutError:
