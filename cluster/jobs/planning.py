@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ...experiment.config import flatten, merge, parse_overrides, read_config
+from ...experiment.config import config_files, flatten, merge, parse_overrides, read_config
 from ...experiment.errors import InputError
 from ...experiment.yaml_text import dump_yaml
 from .bundle import Bundle
@@ -103,10 +103,23 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
 
 
 def _pack_sweep(command: Command, bundle: Bundle) -> Command:
-    from ..sweeps.plan import files_needed
+    """The sweep file travels unchanged, so what it names must lie at the same paths there."""
+    from ...pettingzoo_envs.loading import game_files
+    from ...rl.presets import PRESET_FOLDER
+    from ..sweeps.plan import load_sweep
 
     sweep_file = Path(command.source or "")
-    for path in files_needed(sweep_file, list(command.overrides)):
+    sweep = load_sweep(sweep_file, command.overrides)
+    paths = [path for source in sweep.bases if source for path in config_files(source, PRESET_FOLDER)]
+    code = set()
+    for config in map(sweep.config_of, sweep.samples()):
+        _check_references(config)
+        for key, value in flatten(config).items():
+            if isinstance(value, str) and CODE_KEY.fullmatch(key):
+                code.add(value)
+            elif key.startswith("env."):
+                paths += map(Path, filter(_names_local_data, value if isinstance(value, list) else [value]))
+    for path in dict.fromkeys([*paths, *(file for name in sorted(code) for file in game_files(name))]):
         bundle.add_in_place(path)
     bundle.add_file(sweep_file.name, sweep_file)
     return Command(command.name, f"./{sweep_file.name}", command.overrides, command.options)
