@@ -4,7 +4,8 @@ In a process of its own the client cannot slow or hang training, every run gets 
 of a trainer that is killed still arrive. It is run by path and imports nothing of Huddle.
 
 Input is JSON lines: the options of `wandb.init`, then any of {"row": ...}, {"summary": ...}, {"table": ...}
-and {"picture": ...}, then {"exit_code": ...}. Output is lines for the user, and after SERVICE_LOST the count of messages delivered.
+and {"picture": ...}, then {"exit_code": ...}. Output is lines for the user, and after SERVICE_LOST the
+count of messages delivered.
 """
 
 import io
