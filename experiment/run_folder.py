@@ -96,7 +96,7 @@ class RunFolder:
         return config
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        self.write(CONFIG, dump_yaml({**config, "versions": versions()}).encode())
+        self.write(CONFIG, dump_yaml({**config, "versions": versions() | config.get("versions", {})}).encode())
 
     def read_json(self, name: str) -> Any:
         """The content of a small file such as evaluation.json; None if it is missing or damaged."""

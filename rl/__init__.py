@@ -1,0 +1,20 @@
+"""Reinforcement learning on RLlib: `train`, `resume`, `evaluate` and `load_policy`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .evaluation import evaluate
+    from .policy import Policy, load_policy
+    from .runs import Progress, Run, resume, train
+
+__all__ = ["Policy", "Progress", "Run", "evaluate", "load_policy", "resume", "train"]
+
+# Loaded on first use, so that reading a config imports neither torch nor Ray.
+_HOMES = {"evaluate": "evaluation", "Policy": "policy", "load_policy": "policy"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES.get(name, 'runs')}", __name__), name)

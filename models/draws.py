@@ -1,0 +1,81 @@
+"""Random choices, made from noise that the caller supplies, or replayed from a rollout.
+
+A module draws nothing itself. It is therefore a pure function, which can be compiled and exported, and
+whose choices the learner can repeat exactly. Noise of zero gives the most likely choice.
+"""
+
+import math
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from .team import Columns
+
+IMPOSSIBLE = -1e9  # the logit of an illegal option; finite, so that 0 * log(0) is 0
+
+
+class Noise(NamedTuple):
+    """Noise that a module needs at each step."""
+
+    distribution: Literal["gumbel", "normal"]
+    shape: tuple[int, ...]  # after [B, T]; `EVERY_SLOT` stands for N
+    replayed: bool = False  # the learner needs it too, as for a latent. A choice's noise is not kept.
+
+
+EVERY_SLOT = -1
+
+
+class Choice(NamedTuple):
+    """A decision that the policy gradient trains."""
+
+    value: Tensor  # [B, T, n, K]
+    log_prob: Tensor  # [B, T, n]
+    entropy: Tensor  # [B, T, n]
+    mask: Tensor  # bool [B, T, n]: where it counts
+    first_slot: int = 0  # where its n slots begin among the team's N
+
+
+class Draws:
+    """Makes and records the named choices of one call of a module."""
+
+    def __init__(self, noise: Columns, replay: Columns) -> None:
+        self.noise = noise
+        self.replay = replay
+        self.choices: dict[str, Choice] = {}
+
+    def categorical(self, name: str, logits: Tensor, mask: Tensor, first_slot: int = 0) -> Tensor:
+        """Pick K times among A options, by the Gumbel-max rule. [B, T, n, K, A] -> int64 [B, T, n, K]."""
+        # Options go first: reductions over a short last axis are several times slower on a CPU.
+        log_probs = logits.float().movedim(-1, 0).log_softmax(0)  # [A, B, T, n, K]
+        value = self.replay[name] if name in self.replay else (logits + self.noise[name]).argmax(-1)
+        options = torch.arange(logits.shape[-1], device=logits.device).view(-1, 1, 1, 1, 1)
+        log_prob = torch.where(options == value, log_probs, 0.0).sum(0).sum(-1)
+        entropy = -(log_probs.exp() * log_probs).sum(0).sum(-1)
+        self.choices[name] = Choice(value, log_prob, entropy, mask, first_slot)
+        return value
+
+    def gaussian(self, name: str, mean: Tensor, log_std: Tensor, mask: Tensor, first_slot: int = 0) -> Tensor:
+        """Draw from a diagonal Gaussian. [B, T, n, C] -> [B, T, n, C]."""
+        mean, std = mean.float(), log_std.exp()
+        value = self.replay[name] if name in self.replay else (mean + std * self.noise[name]).detach()
+        log_scale = (log_std + 0.5 * math.log(2 * math.pi)).expand_as(mean)
+        log_prob = -(0.5 * ((value - mean) / std).square() + log_scale).sum(-1)
+        self.choices[name] = Choice(value, log_prob, (log_scale + 0.5).sum(-1), mask, first_slot)
+        return value
+
+    def joint(self, slots: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Each agent's log-probability and entropy over all its choices, and whether it made any. [B, T, N]."""
+
+        def spread(part: Tensor, choice: Choice) -> Tensor:  # [B, T, n] -> [B, T, N]
+            part = torch.where(choice.mask, part, 0.0)
+            after = slots - choice.first_slot - part.shape[2]
+            return pad(part, (choice.first_slot, after)) if choice.first_slot or after else part
+
+        parts = [
+            [spread(part, choice) for part in (choice.log_prob, choice.entropy, choice.mask.float())]
+            for choice in self.choices.values()
+        ]
+        log_prob, entropy, made = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
+        return log_prob, entropy, made > 0

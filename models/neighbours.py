@@ -1,0 +1,43 @@
+"""Who is within range of whom, without comparing all pairs."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, nogil=True)
+def find_neighbours(positions: np.ndarray, talks: np.ndarray, reach: float, most: int) -> np.ndarray:
+    """For each talking agent, the nearest `most` others within a Chebyshev distance of `reach`.
+
+    positions [B, N, 2], talks [B, N] -> int32 [B, N, most], padded with -1.
+    """
+    games, slots = talks.shape
+    neighbours = np.full((games, slots, most), -1, np.int32)
+    distances = np.empty(most, np.float32)
+    for game in range(games):
+        agents = np.flatnonzero(talks[game])
+        if len(agents) < 2:
+            continue
+        # Sorted by strip of width `reach` and then along it, the candidates are three runs of the order.
+        x, y = positions[game, :, 0][agents], positions[game, :, 1][agents]
+        strip_length = y.max() - y.min() + 4.0 * reach
+        keys = np.floor(x / np.float64(reach)) * strip_length + y
+        order = np.argsort(keys)
+        agents, keys, x, y = agents[order], keys[order], x[order], y[order]
+        run_starts = np.zeros(3, np.int64)
+        for me in range(len(agents)):
+            found = 0
+            for strip in range(3):
+                centre = keys[me] + (strip - 1) * strip_length
+                while run_starts[strip] < len(agents) and keys[run_starts[strip]] < centre - 1.001 * reach:
+                    run_starts[strip] += 1
+                for other in range(run_starts[strip], len(agents)):
+                    if keys[other] > centre + 1.001 * reach:
+                        break
+                    distance = max(abs(x[other] - x[me]), abs(y[other] - y[me]))
+                    if other == me or distance > reach:
+                        continue
+                    place = found if found < most else np.argmax(distances)
+                    if found < most or distance < distances[place]:
+                        distances[place], neighbours[game, agents[me], place] = distance, agents[other]
+                    found += 1
+    return neighbours

@@ -1,0 +1,97 @@
+"""A team as a model sees it: its shapes, and its input tensors.
+
+Axes: B games, T time, N agent slots, n slots of one kind, H hidden units.
+
+Tensors travel in flat dicts of *columns*, each [B, T, N, ...], with T = 1 for memory. A column whose name
+starts with "team/" has no agent axis.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
+
+from torch import Tensor
+
+Columns = dict[str, Tensor]
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class KindShape:
+    """The agents of a team that have the same spaces."""
+
+    name: str
+    count: int
+    observations: dict[str, tuple[int, ...]]  # "bits": (D,), "floats": (D,), "image0": (height, width, C)
+    discrete_actions: tuple[int, ...] = ()  # the number of options of each
+    continuous_actions: int = 0
+
+
+@dataclass(frozen=True)
+class TeamShape:
+    """A team's slots are ordered by kind."""
+
+    kinds: tuple[KindShape, ...]
+    state_size: int = 0
+    has_bystanders: bool = False
+
+    @property
+    def size(self) -> int:
+        return sum(kind.count for kind in self.kinds)
+
+    @property
+    def spans(self) -> list[slice]:
+        """Each kind's part of the agent axis. A single kind has all of it, at any team size."""
+        if len(self.kinds) == 1:
+            return [slice(None)]
+        ends = accumulate(kind.count for kind in self.kinds)
+        return [slice(end - kind.count, end) for kind, end in zip(self.kinds, ends, strict=True)]
+
+
+class TeamInput(NamedTuple):
+    """T steps of B games."""
+
+    observations: dict[str, Columns]  # kind -> part -> [B, T, n, ...]
+    legal: Columns  # kind -> bool [B, T, n, sum(discrete_actions)], where the game masks actions
+    acts: Tensor  # bool [B, T, N]: its action counts
+    talks: Tensor  # bool [B, T, N]: it sends and hears
+    first: Tensor  # bool [B, T, N]: a new life begins
+    start: Tensor  # bool [B, T]: a new episode begins
+    memory: Columns  # before the first step: [B, N, ...], or [B, ...] under "team/"
+    neighbours: Tensor | None = None  # int32 [B, T, N, K]: the slots in range, padded with -1
+    state: Tensor | None = None  # [B, T, S], for a central critic only
+
+    @classmethod
+    def from_columns(cls, columns: Columns, team: TeamShape) -> "TeamInput":
+        return cls(
+            observations={kind.name: section(columns, f"observation/{kind.name}") for kind in team.kinds},
+            legal=section(columns, "legal"),
+            acts=columns["acts"],
+            talks=columns["talks"],
+            first=columns["first"],
+            start=columns["team/start"],
+            memory={name: part[:, 0] for name, part in section(columns, "memory").items()},
+            neighbours=columns.get("neighbours"),
+            state=columns.get("team/state"),
+        )
+
+
+def is_per_team(name: str) -> bool:
+    return name.startswith("team/")
+
+
+def column_name(group: str, name: str) -> str:
+    """`name` within `group`, with any "team/" kept in front."""
+    return f"team/{group}/{name.removeprefix('team/')}" if is_per_team(name) else f"{group}/{name}"
+
+
+def section(columns: Mapping[str, Value], group: str) -> dict[str, Value]:
+    """The columns of one group, by their names within it. The inverse of `column_name`."""
+    prefixes = {f"{group}/": "", f"team/{group}/": "team/"}
+    return {
+        kept + name.removeprefix(prefix): value
+        for name, value in columns.items()
+        for prefix, kept in prefixes.items()
+        if name.startswith(prefix)
+    }

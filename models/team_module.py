@@ -1,0 +1,148 @@
+"""`TeamModule`: the RLlib module of one team, and the base of every model."""
+
+import logging
+from typing import Any, NamedTuple, cast
+
+import torch
+from ray.rllib.core.rl_module.torch import TorchRLModule
+from torch import Tensor, nn
+
+from .config import ModelConfig
+from .critic import Critic
+from .draws import EVERY_SLOT, Draws, Noise
+from .heads import ActionHead
+from .normaliser import Normaliser
+from .streams import Streams
+from .team import Columns, TeamInput, TeamShape, column_name, section
+
+# RLlib warns of its own use of RLModuleConfig whenever a module is built.
+logging.getLogger("ray._common.deprecation").addFilter(
+    lambda record: "RLModuleConfig" not in record.getMessage()
+)
+
+
+class Thought(NamedTuple):
+    """What a model makes of its input, before the heads."""
+
+    hidden: Tensor  # [B, T, N, H]
+    memory: Columns | None = None  # after the last step, as `memory_shapes` lists it
+    extra_reward: Tensor | None = None  # [B, T, N], added to the game's in training
+    extra_loss: Tensor | None = None  # [B, T, N], added to each acting agent's loss
+
+
+class TeamModule(TorchRLModule):
+    """Normalises the input, lets the subclass `think`, then picks actions and estimates values.
+
+    `model_config` holds "team" (a `TeamShape`), and may hold "settings" (a `ModelConfig`) and "critic"
+    ("local" or "central"). An `inference_only` module has no critic.
+    """
+
+    has_channel = False
+    # True if `think` treats all slots alike and never branches on a tensor's size or content.
+    # The learner then leaves out empty slots, and compiles the module once for all batch and team sizes.
+    is_size_generic = False
+
+    def build_layers(self) -> None:
+        """Create the layers that `think` uses, from `self.team` and `self.settings`."""
+        raise NotImplementedError
+
+    def think(self, inputs: TeamInput, draws: Draws) -> Thought:
+        """The model itself. Observations arrive as normalised floats, and as zeros where no agent talks."""
+        raise NotImplementedError
+
+    def memory_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Name -> shape of one agent's memory, or of the team's if the name starts with "team/"."""
+        streams = [part for part in self.modules() if isinstance(part, Streams)]
+        return {name: shape for part in streams for name, shape in part.memory_shapes.items()}
+
+    def noise(self) -> dict[str, Noise]:
+        """The noise that each step needs, by the name of its choice."""
+        needs = {}
+        for head in self._heads():
+            needs |= head.noise(EVERY_SLOT if len(self.team.kinds) == 1 else head.kind.count)
+        return needs
+
+    def mute(self) -> None:
+        """Cut the channel, so that every agent hears zeros."""
+        for part in self.modules():
+            if isinstance(part, Streams):
+                part.muted = True
+
+    def setup(self) -> None:
+        config = cast(dict[str, Any], self.model_config)
+        self.team: TeamShape = config["team"]
+        self.settings: ModelConfig = config.get("settings") or ModelConfig()
+        central = config.get("critic") == "central" and not self.inference_only
+        self.reads_state = central and self.team.state_size > 0
+        # Column -> the normaliser of its last axis. Bits need none.
+        self.normalised = {
+            f"observation/{kind.name}/{part}": Normaliser(shape[-1])
+            for kind in self.team.kinds
+            for part, shape in sorted(kind.observations.items())
+            if part != "bits"
+        }
+        self.normalisers = nn.ModuleList(self.normalised.values())
+        self.build_layers()
+        self.heads = nn.ModuleList(ActionHead(kind, self.settings) for kind in self.team.kinds)
+        self.critic = None
+        if not self.inference_only:
+            self.critic = Critic(self.team, self.settings, central=central, has_channel=self.has_channel)
+        if self.critic is not None and self.reads_state:
+            self.critic.state_normaliser = self.normalised["team/state"] = Normaliser(self.team.state_size)
+
+    @property
+    def reads_neighbours(self) -> bool:
+        return any(isinstance(part, Streams) and part.channel == "local" for part in self.modules())
+
+    @property
+    def takes_any_team_size(self) -> bool:
+        """Whether the weights treat all slots alike, so that slots may be dropped, added or reordered."""
+        alike = self.settings.share_weights and not self.settings.agent_ids and len(self.team.kinds) == 1
+        return self.is_size_generic and alike
+
+    def unroll(self, columns: Columns) -> tuple[Draws, Thought, Tensor | None]:
+        """Run T steps: the choices, what `think` gave (with all memory), and the values [B, T, N]."""
+        inputs = TeamInput.from_columns(self._prepare(columns), self.team)
+        draws = Draws(section(columns, "noise"), replay=section(columns, "choice"))
+        thought = self.think(inputs, draws)
+        for head, span in zip(self._heads(), self.team.spans, strict=True):
+            legal = inputs.legal.get(head.kind.name)
+            head(thought.hidden[:, :, span], legal, inputs.acts[:, :, span], span.start or 0, draws)
+        if self.critic is None:
+            return draws, thought, None
+        values, memory = self.critic(thought.hidden, inputs)
+        return draws, thought._replace(memory=(thought.memory or {}) | memory), values
+
+    def _forward(self, batch: Columns, **kwargs: Any) -> Columns:
+        """RLlib's entry point, from columns to columns. Choices found in `batch` are replayed, not drawn."""
+        draws, thought, values = self.unroll(batch)
+        log_prob, entropy, chose = draws.joint(batch["acts"].shape[2])
+        outputs = {
+            "log_prob": log_prob,
+            "entropy": entropy,
+            "chose": chose,
+            "values": values,
+            "extra_reward": thought.extra_reward,
+            "extra_loss": thought.extra_loss,
+            **{f"choice/{name}": choice.value for name, choice in draws.choices.items()},
+            **{
+                column_name("memory", name): part.float().unsqueeze(1)
+                for name, part in (thought.memory or {}).items()
+            },
+        }
+        return {name: output for name, output in outputs.items() if output is not None}
+
+    def _prepare(self, columns: Columns) -> Columns:
+        prepared = dict(columns)
+        for name, normaliser in self.normalised.items():
+            prepared[name] = normaliser(columns[name])
+        for kind, span in zip(self.team.kinds, self.team.spans, strict=True):
+            talks = columns["talks"][:, :, span]
+            for part, shape in kind.observations.items():
+                name = f"observation/{kind.name}/{part}"
+                present = talks.reshape(*talks.shape, *[1] * len(shape))
+                prepared[name] = torch.where(present, prepared[name].float(), 0.0)
+        return prepared
+
+    def _heads(self) -> list[ActionHead]:
+        return cast(list[ActionHead], list(self.heads))

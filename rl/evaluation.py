@@ -1,0 +1,128 @@
+"""Scores a run's teams on fresh episodes, at the game's final difficulty, in float32."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..experiment.config import Overrides, flatten, parse_overrides
+from ..experiment.errors import InputError
+from ..experiment.statistics import mean_interval
+from ..pettingzoo_envs.adapter import ParallelTeamEnv
+from ..pettingzoo_envs.team_env import Arrays
+from .config import TrainConfig, load_config
+from .episodes import join_episodes
+from .placement import MAX_THREADS, usable_cores
+from .plan import MOST_OBSERVATION_BYTES, observation_bytes
+from .saved import SavedTeams
+from .teams import split_agents
+from .user_code import UserCode, make_games
+
+if TYPE_CHECKING:
+    from .block import Block
+
+log = logging.getLogger(__name__)
+
+GAME_STREAM, NOISE_STREAM = 5, 6  # training uses others
+MAX_EPISODES = 10_000_000
+BLOCK_AGENTS = 4096  # that one thread plays at once
+BLOCK_PYTHON_GAMES = 32
+MOST_BLOCKS = 8  # the episodes are dealt to these whatever the machine, so its cores do not change the result
+MAY_CHANGE = ("env.", "seed", "evaluation.", "resources.cpus", "teams.")
+
+
+def evaluate(
+    path: str | Path,
+    overrides: Overrides = None,
+    *,
+    episodes: int = 1000,
+    greedy: bool = False,
+    mute: bool = False,
+) -> dict[str, Any]:
+    """{"episodes": n, "metrics": {name: {"mean", "low", "high"}}}, with 95% intervals.
+
+    `overrides` may change the game, as in env.n_agents=40, or the seed.
+    """
+    if not 1 <= episodes <= MAX_EPISODES:
+        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
+    saved = SavedTeams.load(path)
+    config = load_config(saved.folder.read_config(), overrides)
+    changed = flatten(parse_overrides(overrides))
+    for key in changed:
+        if not key.startswith(MAY_CHANGE) or (key.startswith("teams.") and not key.endswith(".agents")):
+            raise InputError(
+                f"{key} has no effect on an evaluation. Change env.*, seed or evaluation.max_steps."
+            )
+    code = UserCode.read(saved.folder.game_folder())
+    game_folder = None if "env.name" in changed else code.folder
+    env = make_games(config, 1, game_folder)
+    env.close()
+    spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
+    teams = tuple(
+        replace(saved.team(name), agents=agents) for name, agents in split_agents(config, spec).items()
+    )
+
+    from .actor import acting_call
+    from .block import Block
+    from .modules import adopt_weights, build_module
+    from .threads import Threads, single_threaded_torch
+
+    calls = {}
+    for team in teams:
+        module = build_module(team, spec, None, code.folder)
+        adopt_weights(module, saved.weights[team.name], str(path))
+        if mute:
+            module.mute()
+        calls[team.name] = acting_call(module)
+
+    fitting = min(BLOCK_AGENTS // len(spec.agents), MOST_OBSERVATION_BYTES // 8 // observation_bytes(spec))
+    most_games = max(1, min(fitting, BLOCK_PYTHON_GAMES) if python_game else fitting)
+    blocks = 1 if python_game else min(episodes, MOST_BLOCKS, 2 * -(-episodes // (2 * most_games)))
+
+    def play(number: int) -> Arrays:
+        count = len(range(number, episodes, blocks))
+        rounds = -(-count // most_games)
+        games = make_games(config, -(-count // rounds), game_folder)
+        try:
+            block = Block(games, teams, calls, [GAME_STREAM, config.seed, number])
+            random = None if greedy else np.random.default_rng([NOISE_STREAM, config.seed, number])
+            return _play_episodes(block, count, config, random)
+        finally:
+            games.close()
+
+    threads = Threads(min(config.resources.cpus or MAX_THREADS, usable_cores()))
+    try:
+        with single_threaded_torch():
+            figures = join_episodes(threads.map(play, range(blocks)))
+    finally:
+        threads.close()
+    if cut := int(figures.pop("cut").sum()):
+        log.warning(
+            "%d of %d episodes were cut at evaluation.max_steps=%d.",
+            cut,
+            episodes,
+            config.evaluation.max_steps,
+        )
+    return {"episodes": episodes, "metrics": {name: mean_interval(figures[name]) for name in sorted(figures)}}
+
+
+def _play_episodes(
+    block: "Block", count: int, config: TrainConfig, random: np.random.Generator | None
+) -> Arrays:
+    """Each game plays a number of episodes fixed beforehand. Taking the first to end would favour short ones."""
+    games = block.env.games
+    left = np.array([len(range(game, count, games)) for game in range(games)])
+    limit = block.env.spec.max_steps or config.evaluation.max_steps
+    while left.any():
+        outcome = block.step(random)
+        cut = (block.episodes.lengths >= limit) & ~outcome.done
+        ended = outcome.done | cut
+        if ended.any():
+            metrics = {name: np.where(cut, np.nan, values) for name, values in outcome.metrics.items()}
+            block.episodes.finish(ended, metrics | {"cut": cut}, counted=left > 0)
+            left -= ended & (left > 0)
+            # An outside game that is done costs nothing to step, so it is left so after its last episode.
+            block.restart(ended & (left > 0) if isinstance(block.env, ParallelTeamEnv) else ended)
+    return block.episodes.take()

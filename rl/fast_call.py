@@ -1,0 +1,124 @@
+"""Calls a function of a module by the fastest path that this machine offers."""
+
+import hashlib
+import inspect
+import logging
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+from llvmlite.binding import get_host_cpu_features
+
+from ..models.team import Columns, is_per_team
+from ..models.team_module import TeamModule
+
+log = logging.getLogger(__name__)
+
+Function = Callable[[TeamModule, Columns], Columns]
+
+
+class FastCall:
+    """`function(module, columns)`, in bfloat16 and compiled where asked for and possible. Thread-safe.
+
+    Compiled code is kept on disk and loads in milliseconds. It serves any number of games, and any team size
+    if the module does. `free_axes(name)` labels the axes of an input that may change between calls.
+    """
+
+    def __init__(
+        self,
+        module: TeamModule,
+        function: Function,
+        free_axes: Callable[[str], dict[int, str]],
+        *,
+        bfloat16: bool = False,
+        compiled: bool = False,
+    ) -> None:
+        on_cpu = next(module.parameters()).device.type == "cpu"
+        self.module, self.function, self.free_axes = module, function, free_axes
+        self.bfloat16 = bfloat16 and on_cpu and has_bfloat16()
+        self.compiled = compiled and on_cpu and module.is_size_generic
+        self._weights = [tensor.detach() for tensor in (*module.parameters(), *module.buffers())]
+        self._lock = threading.Lock()
+        self._package: Path | None = None
+        self._per_thread = threading.local()
+
+    def __call__(self, columns: Columns) -> Columns:
+        if self.compiled and not hasattr(self._per_thread, "loader"):
+            self._load(columns)
+        if not self.compiled:
+            return self.plain(self.module, columns)
+        inputs = [columns[name].contiguous() for name in sorted(columns)]
+        outputs = self._per_thread.loader.boxed_run(self._weights + inputs)
+        return dict(zip(self._per_thread.output_names, outputs, strict=True))
+
+    def plain(self, module: TeamModule, columns: Columns) -> Columns:
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+            return self.function(module, columns)
+
+    def axes(self, name: str) -> dict[int, str]:
+        """The free axes of an input, without the team's size if the module depends on it."""
+        any_size = self.module.takes_any_team_size
+        return {
+            axis: label for axis, label in self.free_axes(name).items() if any_size or "slots" not in label
+        }
+
+    def _load(self, columns: Columns) -> None:
+        with self._lock:
+            if self.compiled and self._package is None:
+                try:
+                    self._package = self._find_or_compile(columns)
+                except Exception as error:  # a missing compiler, a full disk, a torch that cannot trace it
+                    reason = str(error).strip().partition("\n")[0][:200]
+                    log.warning("Training without compiled code, which is slower: %s", reason or repr(error))
+                    log.debug("Compiling failed", exc_info=True)
+                    self.compiled = False
+        if self.compiled:
+            loader = torch._C._aoti.AOTIModelPackageLoader(str(self._package), "model", False, 1, -1)  # pyright: ignore[reportAttributeAccessIssue]
+            self._per_thread.output_names = loader.get_metadata()["outputs"].split("\t")
+            self._per_thread.loader = loader
+
+    def _find_or_compile(self, columns: Columns) -> Path:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "huddle"
+        package = folder / f"{self._fingerprint(columns)}.pt2"
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(package.with_suffix(".lock")):  # one process of a machine compiles; the others wait
+            if not package.exists():
+                from .compiling import compile_package
+
+                log.info("Compiling the model for %s. This happens once.", self.function.__name__)
+                partial = package.with_suffix(".partial.pt2")
+                compile_package(self, columns, partial)
+                partial.rename(package)
+        return package
+
+    def _fingerprint(self, columns: Columns) -> str:
+        """A hash of all that the compiled code depends on."""
+        module = self.module
+        own = (type(module), self.function, FastCall)
+        files = {Path(inspect.getfile(part)) for part in own} | {Path(__file__).with_name("compiling.py")}
+        files |= set(Path(inspect.getfile(TeamModule)).parent.glob("*.py"))
+        inputs = [
+            (name, tensor.dtype, [self.axes(name).get(axis, size) for axis, size in enumerate(tensor.shape)])
+            for name, tensor in sorted(columns.items())
+        ]
+        weights = [(name, tensor.shape) for name, tensor in module.state_dict().items()]
+        actions = [(kind.discrete_actions, kind.continuous_actions) for kind in module.team.kinds]
+        machine = (torch.__version__, get_host_cpu_features().flatten(), self.bfloat16)
+        described = (type(module).__name__, module.settings, self.function.__name__, inputs, weights, actions)
+        sources = sorted(file.read_bytes() for file in files)
+        return hashlib.sha256(repr((described, machine, sources)).encode()).hexdigest()[:32]
+
+
+def column_axes(name: str) -> dict[int, str]:
+    """The free axes of a column [B, T, N, ...]."""
+    return {0: "games"} if is_per_team(name) else {0: "games", 2: "slots"}
+
+
+@cache
+def has_bfloat16() -> bool:
+    features = get_host_cpu_features()
+    return bool(features.get("avx512bf16") or features.get("amx-bf16"))

@@ -1,0 +1,117 @@
+"""Drives the algorithm to the end of its budget: metrics, checkpoints, interrupts and restarts."""
+
+import logging
+import shlex
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+from ray.exceptions import RayError
+
+from ..experiment.checkpoints import Checkpoint
+from ..experiment.errors import RunError
+from ..experiment.interrupts import Interrupted, catch_interrupts
+from ..experiment.local_ray import ray_session
+from ..experiment.run_folder import RunFolder
+from ..experiment.tracking import Tracker
+from ..pettingzoo_envs.team_env import Arrays
+from .algorithm import TeamPPO, TeamPPOConfig, TrainingState
+from .modules import adopt_weights, build_module, get_weights
+from .placement import Layout, check_nodes
+from .plan import Plan
+from .recovery import read_state, save_state
+from .threads import single_threaded_torch
+from .user_code import make_games
+
+log = logging.getLogger(__name__)
+
+WEIGHT_STREAM = 4
+
+OnRow = Callable[[dict[str, Any]], bool | None]  # returns True to stop the run
+
+
+def first_state(plan: Plan, borrowed: dict[str, Arrays]) -> TrainingState:
+    """Fresh weights from the run's seed, or those that a team takes over from another run."""
+    weights = {}
+    with single_threaded_torch():
+        for number, team in enumerate(plan.teams):
+            seed = int(np.random.SeedSequence([WEIGHT_STREAM, plan.config.seed, number]).generate_state(1)[0])
+            module = build_module(team, plan.spec, plan.critic_of(team), plan.code.folder, seed)
+            if team.name in borrowed:
+                adopt_weights(module, borrowed[team.name], f"init_from (team {team.name})")
+            weights[team.name] = get_weights(module)
+    return TrainingState(weights)
+
+
+class TrainingLoop:
+    def __init__(
+        self, folder: RunFolder, plan: Plan, layout: Layout, tracker: Tracker, on_row: OnRow
+    ) -> None:
+        self.folder, self.plan, self.layout, self.tracker, self.on_row = folder, plan, layout, tracker, on_row
+
+    def run(self, initial: TrainingState | Checkpoint) -> int:
+        """Train, and return the env steps reached. A lost learner costs the steps since the last checkpoint."""
+        plan, layout = self.plan, self.layout
+        resources = plan.config.resources
+        with ray_session(resources) if layout.needs_ray else nullcontext(), single_threaded_torch():
+            check_nodes(layout, partial(_try_game, plan))
+            for restart in range(resources.max_restarts + 1):
+                fresh = isinstance(initial, TrainingState)
+                state, seconds = (TrainingState(initial.weights), 0.0) if fresh else read_state(initial)
+                if restart:
+                    self.tracker.rewind(state.env_steps)
+                try:
+                    return self._attempt(state, seconds)
+                except RayError as error:
+                    if restart == resources.max_restarts:
+                        raise RunError(f"The learner was lost {restart + 1} times. Last:\n{error}") from None
+                    log.warning("A learner was lost. Restarting from the last checkpoint.")
+                    initial = self.folder.checkpoints.load() or initial
+        raise AssertionError("unreachable")
+
+    def _attempt(self, state: TrainingState, seconds: float) -> int:
+        algorithm = TeamPPO(TeamPPOConfig().for_run(self.plan, self.layout))
+        try:
+            algorithm.start_from(state)
+            self._iterate(algorithm, state, seconds)
+        finally:
+            algorithm.stop()
+        return state.env_steps
+
+    def _iterate(self, algorithm: TeamPPO, state: TrainingState, seconds: float) -> None:
+        config = self.plan.config
+        saved_at = before = time.monotonic()
+        with catch_interrupts() as interrupt:
+            while state.env_steps < config.steps:
+                steps_before = state.env_steps
+                figures = algorithm.train()["row"]
+                now = time.monotonic()
+                seconds += now - before
+                row = {
+                    "env_steps": state.env_steps,
+                    "agent_steps": state.agent_steps,
+                    "seconds": round(seconds, 4),
+                }
+                row["env_steps_per_second"] = round((state.env_steps - steps_before) / (now - before), 1)
+                row |= {name: value for name, value in figures.items() if name not in row}
+                before = now
+                self.tracker.log(row)
+                stop, interrupted = self.on_row(row), interrupt.requested
+                is_due = now - saved_at >= config.checkpoint.every_seconds or state.env_steps >= config.steps
+                if stop or interrupted or is_due:
+                    save_state(self.folder, self.plan, algorithm.snapshot(), seconds)
+                    saved_at = time.monotonic()
+                if interrupted:
+                    command = f"huddle resume {shlex.quote(self.folder.path)}"
+                    raise Interrupted(
+                        f"Stopped and saved at {state.env_steps:,} env steps. Carry on with `{command}`."
+                    )
+                if stop:
+                    return
+
+
+def _try_game(plan: Plan) -> None:
+    make_games(plan.config, 1, plan.code.folder).close()

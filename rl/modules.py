@@ -1,0 +1,89 @@
+"""Builds a team's RLModule, and moves its weights in and out as arrays."""
+
+from pathlib import Path
+
+import torch
+from gymnasium import spaces
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+
+from .. import models
+from ..experiment.errors import InputError
+from ..models.config import BUILT_IN_MODELS
+from ..models.team import KindShape, TeamShape
+from ..models.team_module import TeamModule
+from ..pettingzoo_envs.loading_names import find_factory, locate
+from ..pettingzoo_envs.spec import GameSpec
+from ..pettingzoo_envs.team_env import Arrays
+from .teams import Team
+
+CRITIC = "critic."
+
+
+def module_spec(team: Team, spec: GameSpec, critic: str | None, folder: Path | None) -> RLModuleSpec:
+    """With no `critic`, the module can only act. A user's model file is sought in `folder`."""
+    members = team.members(spec)
+    kinds = tuple(
+        KindShape(
+            kind.name,
+            len(places),
+            {part: shape for part, (shape, _) in kind.observation_parts.items()},
+            kind.discrete_actions,
+            kind.continuous_actions,
+        )
+        for kind, places in members
+    )
+    shape = TeamShape(kinds, spec.state_size if critic == "central" else 0, spec.has_bystanders)
+    return RLModuleSpec(
+        module_class=_model_class(team.model.name, folder),
+        observation_space=spaces.Dict({kind.name: kind.observation_space for kind, _ in members}),
+        action_space=spaces.Dict({kind.name: kind.action_space for kind, _ in members}),
+        inference_only=critic is None,
+        model_config={"team": shape, "settings": team.model, "critic": critic},
+    )
+
+
+def build_module(
+    team: Team, spec: GameSpec, critic: str | None, folder: Path | None, seed: int = 0
+) -> TeamModule:
+    with torch.random.fork_rng(devices=[]):  # the caller's random state is left alone
+        torch.default_generator.manual_seed(seed)
+        module = module_spec(team, spec, critic, folder).build()
+    assert isinstance(module, TeamModule)
+    return module
+
+
+def get_weights(module: TeamModule) -> Arrays:
+    return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in module.state_dict().items()}
+
+
+def set_weights(module: TeamModule, weights: Arrays) -> None:
+    for name, tensor in module.state_dict().items():
+        tensor.copy_(torch.tensor(weights[name]))
+
+
+def adopt_weights(module: TeamModule, weights: Arrays, origin: str) -> None:
+    """Load weights from another game, size or run. The policy must fit; a critic that does not stays as it is."""
+    own = get_weights(module)
+    shapes = {name: array.shape for name, array in own.items()}
+    other = {name: array.shape for name, array in weights.items()}
+    unfit = sorted(name for name in shapes | other if shapes.get(name) != other.get(name))
+    if name := next((name for name in unfit if not name.startswith(CRITIC)), None):
+        advice = "It was trained with model.agent_ids, which ties it to one team size. " * (
+            "identity" in name
+        )
+        raise InputError(
+            f"The policy of {origin} does not fit: {name} is {other.get(name, 'absent')} there and "
+            f"{shapes.get(name, 'absent')} here. {advice}The model's settings and the game's spaces must agree; "
+            "only a size-free game keeps its spaces at another team size."
+        )
+    kept = {name: array for name, array in own.items() if unfit and name.startswith(CRITIC)}
+    set_weights(module, weights | kept)
+
+
+def _model_class(name: str, folder: Path | None) -> type[TeamModule]:
+    if name in BUILT_IN_MODELS:
+        return getattr(models, BUILT_IN_MODELS[name][0])
+    found = find_factory(locate(name, folder))
+    if not (isinstance(found, type) and issubclass(found, TeamModule)):
+        raise InputError(f"model.name={name} is not a subclass of huddle.models.TeamModule.")
+    return found

@@ -1,0 +1,36 @@
+"""Adam on one flat vector that holds all of a module's parameters.
+
+`torch.optim` would add a second of imports to every start, and a loop over tensors to every step.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from ..pettingzoo_envs.team_env import Arrays
+
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+
+
+class FlatAdam:
+    def __init__(self, module: nn.Module) -> None:
+        self.weights = nn.utils.parameters_to_vector(module.parameters()).detach()
+        nn.utils.vector_to_parameters(self.weights, module.parameters())  # they become views of the vector
+        self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self.steps = 0
+
+    def step(self, gradient: Tensor, lr: float, max_norm: float) -> None:
+        gradient = gradient * (max_norm / gradient.norm()).clamp(max=1)
+        self.steps += 1
+        self.mean.lerp_(gradient, 1 - BETA1)
+        self.square.lerp_(gradient.square(), 1 - BETA2)
+        scale = (self.square / (1 - BETA2**self.steps)).sqrt_().add_(EPSILON)
+        self.weights.addcdiv_(self.mean, scale, value=-lr / (1 - BETA1**self.steps))
+
+    def get_state(self) -> Arrays:
+        state = {"mean": self.mean, "square": self.square, "steps": torch.tensor([self.steps])}
+        return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in state.items()}
+
+    def set_state(self, state: Arrays) -> None:
+        self.mean.copy_(torch.tensor(state["mean"]))
+        self.square.copy_(torch.tensor(state["square"]))
+        self.steps = int(state["steps"][0])

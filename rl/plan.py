@@ -1,0 +1,169 @@
+"""From a config to everything that runners and learners need to know, with each default filled in."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from ..experiment.errors import InputError
+from ..pettingzoo_envs.adapter import ParallelTeamEnv
+from ..pettingzoo_envs.spec import GameSpec
+from ..pettingzoo_envs.team_env import Arrays
+from .config import TrainConfig
+from .saved import SavedTeams
+from .teams import Team, split_agents
+from .user_code import UserCode, make_games
+
+# Defaults for the size of one iteration.
+MOST_GAMES = 256
+MOST_PYTHON_GAMES = 64
+FEWEST_GAMES = 8  # unless the team or its observations are large
+MOST_AGENT_STEPS = 100_000
+MOST_OBSERVATION_BYTES = 64 << 20
+WANTED_ITERATIONS = 200
+SEQUENCE = 8
+
+BATCH_COPIES = 4  # with the runner, in the object store, with the learner, and the next batch
+COMPILE_FROM_SECONDS = 45  # of one core's estimated work; below that, compiling costs more than it saves
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: TrainConfig  # with `algo.games` filled in
+    spec: GameSpec
+    teams: tuple[Team, ...]
+    python_game: bool  # an outside game, which holds Python's lock while it steps
+    code: UserCode = field(default_factory=UserCode)
+
+    @property
+    def games(self) -> int:
+        assert self.config.algo.games
+        return self.config.algo.games
+
+    @property
+    def learning_teams(self) -> list[Team]:
+        return [team for team in self.teams if not team.frozen]
+
+    @property
+    def sequence(self) -> int:
+        """The steps of backpropagation through memory."""
+        algo = self.config.algo
+        return algo.sequence or max(size for size in range(1, SEQUENCE + 1) if algo.rollout % size == 0)
+
+    @property
+    def has_images(self) -> bool:
+        return any(
+            len(shape) == 3 for kind in self.spec.kinds for shape, _ in kind.observation_parts.values()
+        )
+
+    def critic_of(self, team: Team) -> str | None:
+        return None if team.frozen else self.config.algo.critic
+
+    def wants_bfloat16(self) -> bool:
+        """On a processor that has it. Small products are faster in float32."""
+        precision = self.config.speed.precision
+        is_large = self.has_images or (not self.python_game and self.games * len(self.spec.agents) >= 256)
+        return precision == "bfloat16" or (precision == "auto" and is_large)
+
+    def wants_compiling(self, parameters: int) -> bool:
+        """Decided from the config alone, so that a seed gives the same weights whatever is in the cache."""
+        if self.config.speed.compile != "auto":
+            return self.config.speed.compile
+        passes = self.config.steps * len(self.spec.agents) * (self.config.algo.epochs + 0.5)
+        seconds = passes * (0.6e-6 + parameters * 3e-11)
+        return seconds > COMPILE_FROM_SECONDS and not self.python_game and not self.has_images
+
+
+def make_plan(
+    config: TrainConfig, folder: Path | None = None, teams: tuple[Team, ...] | None = None
+) -> tuple[Plan, dict[str, Arrays]]:
+    """The plan, and the weights that teams take over from other runs. A resumed run brings its `teams`."""
+    env = make_games(config, 1, folder)
+    env.close()
+    spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
+    games = config.algo.games or _default_games(config, spec, python_game)
+    config = config.model_copy(update={"algo": config.algo.model_copy(update={"games": games})})
+    borrowed: dict[str, Arrays] = {}
+    if teams is None:
+        members = split_agents(config, spec).items()
+        teams = tuple(_make_team(config, spec, python_game, *member, borrowed) for member in members)
+    plan = Plan(config, spec, teams, python_game)
+    _check_batch(plan, games)
+    return plan, borrowed
+
+
+def _make_team(
+    config: TrainConfig,
+    spec: GameSpec,
+    python_game: bool,
+    name: str,
+    agents: tuple[str, ...],
+    borrowed: dict[str, Arrays],
+) -> Team:
+    own = config.teams.get(name)
+    inherited = None
+    if source := (own and own.init_from) or config.init_from:
+        saved = SavedTeams.load(source)
+        only = next(iter(saved.teams)) if len(saved.teams) == 1 else None
+        donor = saved.team((own and own.init_team) or only or name)
+        inherited, borrowed[name] = donor.model.model_dump(), saved.weights[donor.name]
+    model = config.model_of(name, inherited)
+    if model.agent_ids is None:
+        alike = any(len(places) > 1 for _, places in Team(name, agents, model).members(spec))
+        needed = python_game and alike and model.share_weights and not spec.size_free
+        model = model.model_copy(update={"agent_ids": needed})
+    if model.channel == "local" and not spec.has_positions:
+        raise InputError(
+            'model.channel=local needs positions, and this game gives none in infos[agent]["position"].'
+        )
+    return Team(name, agents, model, bool(own and own.frozen))
+
+
+def observation_bytes(spec: GameSpec) -> int:
+    """Of all agents, in one env step."""
+    return sum(
+        len(kind.slots) * math.prod(shape) * np.dtype(dtype).itemsize
+        for kind in spec.kinds
+        for shape, dtype in kind.observation_parts.values()
+    )
+
+
+def _default_games(config: TrainConfig, spec: GameSpec, python_game: bool) -> int:
+    """Fewer games as the team grows, and few enough that a small budget still has many iterations."""
+    rollout = config.algo.rollout
+    games = min(
+        MOST_PYTHON_GAMES if python_game else MOST_GAMES,
+        max(FEWEST_GAMES, config.steps // (rollout * WANTED_ITERATIONS)),
+        MOST_AGENT_STEPS // (rollout * len(spec.agents)),
+        MOST_OBSERVATION_BYTES // (rollout * observation_bytes(spec)),
+    )
+    workers = max(config.resources.runners or 0, config.resources.learners or 0)
+    return max(2, workers, 2 ** (max(1, games).bit_length() - 1))
+
+
+def _check_batch(plan: Plan, games: int) -> None:
+    config, slots = plan.config, len(plan.spec.agents)
+    steps = games * config.algo.rollout
+    if (config.resources.learners or 0) > games:
+        raise InputError(f"resources.learners={config.resources.learners} is more than algo.games={games}.")
+    if config.algo.minibatches > steps:
+        raise InputError(
+            f"algo.minibatches={config.algo.minibatches} is more than the {steps} env steps of an iteration "
+            f"({games} games x {config.algo.rollout} steps)."
+        )
+    widest = max(team.model.width * (team.model.passes + team.model.layers) for team in plan.teams)
+    recurrent = any(team.model.cell != "mlp" for team in plan.teams)
+    memory = 8 * max(team.model.width for team in plan.teams) // plan.sequence if recurrent else 0
+    batch = BATCH_COPIES * steps * (observation_bytes(plan.spec) + slots * (64 + memory))
+    activations = (
+        slots * widest * 32 * (4 * plan.sequence if recurrent else 1)
+    )  # of the least that is learned on
+    available = psutil.virtual_memory().total
+    if batch + activations > available:
+        raise InputError(
+            f"An iteration of {games:,} games x {config.algo.rollout} steps x {slots:,} agents needs about "
+            f"{(batch + activations) / 2**30:,.0f} GB, but this machine has {available / 2**30:.0f} GB. "
+            "Lower algo.games, algo.rollout, model.width or the team's size."
+        )

@@ -1,0 +1,60 @@
+"""A trained policy for PettingZoo's own loop. It starts no Ray and imports no game."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..pettingzoo_envs.translate import Translator
+from .actor import Actor, acting_call, empty_actions
+from .modules import adopt_weights, build_module
+from .saved import SavedTeams
+from .threads import single_threaded_torch
+from .user_code import UserCode
+
+
+class Policy:
+    """Plays one game at a time. Call `reset` before each episode."""
+
+    def __init__(self, saved: SavedTeams, team: str | None, greedy: bool, seed: int | None) -> None:
+        self.spec = spec = saved.spec
+        teams = [saved.team(team)] if team is not None else list(saved.teams.values())
+        self.agents = {agent for team in teams for agent in team.agents}
+        self._actors = []
+        for each in teams:
+            folder = UserCode.read(saved.folder.game_folder()).folder if ":" in each.model.name else None
+            module = build_module(each, spec, None, folder)
+            adopt_weights(module, saved.weights[each.name], saved.folder.path)
+            self._actors.append(Actor(each, spec, acting_call(module), games=1))
+        self._translator = Translator(spec)
+        self._actions = empty_actions(spec, 1)
+        self._random = None if greedy else np.random.default_rng(seed)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the last episode."""
+        self._translator.reset()
+        self._start = np.ones(1, bool)
+
+    def act(
+        self,
+        observations: Mapping[Any, Any],
+        infos: Mapping[Any, Any] | None = None,
+        agents: Collection[Any] | None = None,
+    ) -> dict[Any, Any]:
+        """An action for each of this policy's agents. Pass `env.agents` too if agents leave in mid-episode."""
+        view = self._translator.view(observations, infos or {}, agents)
+        with single_threaded_torch():
+            for actor in self._actors:
+                actor.commit(actor.think(actor.read(view, self._start, self._random)), self._actions)
+        self._start = np.zeros(1, bool)
+        actions = self._translator.actions(self._actions)
+        return {agent: action for agent, action in actions.items() if str(agent) in self.agents}
+
+
+def load_policy(
+    path: str | Path, team: str | None = None, *, greedy: bool = False, seed: int | None = None
+) -> Policy:
+    """The newest policy of a run: of all its teams, or of one. Actions are sampled unless `greedy`."""
+    return Policy(SavedTeams.load(path), team, greedy, seed)

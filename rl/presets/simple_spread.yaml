@@ -1,0 +1,4 @@
+# Three agents learn to cover three landmarks
+env:
+  name: simple_spread
+steps: 4e6

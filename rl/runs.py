@@ -1,0 +1,164 @@
+"""`train` and `resume`: from a config to a finished run folder. Input is checked before torch is imported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..experiment.checkpoints import Checkpoint
+from ..experiment.config import Overrides, Source, flatten, merge, parse_overrides
+from ..experiment.errors import InputError
+from ..experiment.run_folder import RunFolder
+from ..experiment.tracking import Tracker, check_wandb
+from ..pettingzoo_envs.loading import game_version, pack_game
+from ..pettingzoo_envs.team_env import Arrays
+from .config import TrainConfig, load_config
+from .placement import plan_layout
+from .plan import Plan, make_plan
+from .saved import read_lineup
+from .user_code import UserCode
+
+EVALUATION = "evaluation.json"
+FIXED_ON_RESUME = ("env", "model", "teams", "seed", "init_from", "algo.name", "algo.critic")
+EVALUATION_SHARE = 0.05  # of the training budget, for the final evaluation by default
+EVALUATION_EPISODES = (4, 1000)
+
+
+@dataclass(frozen=True)
+class Progress:
+    row: dict[str, Any]  # the new line of metrics.jsonl
+    total_steps: int
+    main_metric: str
+
+
+@dataclass(frozen=True)
+class Run:
+    path: str
+    config: TrainConfig
+    env_steps: int
+    main_metric: str
+    evaluation: dict[str, Any] | None  # as `evaluate` returns it
+
+    @property
+    def finished(self) -> bool:
+        return self.env_steps >= self.config.steps
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+OnProgress = Callable[[Progress], bool | None]  # called after each iteration; True saves and stops the run
+
+
+def train(
+    source: Source | TrainConfig = None,
+    overrides: Overrides = None,
+    *,
+    out: str | Path | None = None,
+    on_progress: OnProgress | None = None,
+) -> Run:
+    """Train a preset, YAML file or dict in the new folder `out`, by default runs/<game>-<time>."""
+    config = load_config(source, overrides)
+    check_wandb(config.wandb)
+    plan, borrowed = make_plan(config)
+    versions = {"game": game_version(config.env.name)}
+    plan, files = _with_portable_names(plan)
+    name = config.env.name.partition(":")[0].removesuffix(".py").rpartition("/")[2]
+    with RunFolder.create(out, name, _resolved(plan) | {"versions": versions}, files) as folder:
+        return _carry_out(folder, plan, borrowed, None, on_progress)
+
+
+def resume(path: str | Path, overrides: Overrides = None, *, on_progress: OnProgress | None = None) -> Run:
+    """Go on from a run's newest sound checkpoint. Raise `steps` to train a finished run further."""
+    with RunFolder.open(path, write=True) as folder:
+        stored = folder.read_config()
+        config = load_config(stored, overrides)
+        _refuse_changes(stored, parse_overrides(overrides))
+        checkpoint = folder.checkpoints.load()
+        teams = None
+        if checkpoint:
+            spec, teams = read_lineup(checkpoint.state)
+            evaluation = folder.read_json(EVALUATION)
+            if checkpoint.step >= config.steps and (evaluation or config.evaluation.episodes == 0):
+                return Run(folder.path, config, checkpoint.step, spec.main_metric, evaluation)
+        check_wandb(config.wandb)
+        plan, borrowed = make_plan(config, folder.game_folder(), teams)
+        return _carry_out(folder, plan, borrowed, checkpoint, on_progress, rewrite_config=bool(overrides))
+
+
+def _carry_out(
+    folder: RunFolder,
+    plan: Plan,
+    borrowed: dict[str, Arrays],
+    checkpoint: Checkpoint | None,
+    on_progress: OnProgress | None,
+    rewrite_config: bool = False,
+) -> Run:
+    config, main_metric = plan.config, plan.spec.main_metric
+    layout = plan_layout(config.resources, games=plan.games, python_game=plan.python_game)
+    from .evaluation import evaluate
+    from .loop import TrainingLoop, first_state
+
+    plan = replace(plan, code=UserCode.read(folder.game_folder()))
+    initial = checkpoint or first_state(plan, borrowed)
+    if rewrite_config:
+        folder.write_config(
+            _resolved(plan) | {"versions": {"game": game_version(config.env.name, plan.code.folder)}}
+        )
+    folder.remove(EVALUATION)
+    episode_length = plan.spec.max_steps or config.evaluation.max_steps
+
+    def on_row(row: dict[str, Any]) -> bool | None:
+        nonlocal episode_length
+        episode_length = row.get("episode_length", episode_length)
+        return on_progress and on_progress(Progress(row, config.steps, main_metric))
+
+    env_steps, evaluation = checkpoint.step if checkpoint else 0, None
+    with Tracker(folder, config.wandb, start=env_steps, step_key="env_steps") as tracker:
+        if env_steps < config.steps:
+            env_steps = TrainingLoop(folder, plan, layout, tracker, on_row).run(initial)
+        if env_steps >= config.steps and config.evaluation.episodes != 0:
+            fewest, most = EVALUATION_EPISODES
+            affordable = min(most, max(fewest, int(EVALUATION_SHARE * config.steps / episode_length)))
+            evaluation = evaluate(folder.path, episodes=config.evaluation.episodes or affordable)
+            folder.write_json(EVALUATION, evaluation)
+            tracker.log_evaluation(evaluation)
+    return Run(folder.path, config, env_steps, main_metric, evaluation)
+
+
+def _with_portable_names(plan: Plan) -> tuple[Plan, dict[str, Path]]:
+    """The plan with the names that the user's game and models have among the run's own copies, and those files."""
+    files: dict[str, Path] = {}
+
+    def portable(name: str) -> str:
+        name, needed = pack_game(name) if ":" in name else (name, {})
+        for relative, path in needed.items():
+            if files.setdefault(relative, path) != path:
+                raise InputError(f"{path} and {files[relative]} have the same name. Rename one of them.")
+        return name
+
+    env = plan.config.env.model_copy(update={"name": portable(plan.config.env.name)})
+    teams = tuple(
+        replace(team, model=team.model.model_copy(update={"name": portable(team.model.name)}))
+        for team in plan.teams
+    )
+    return replace(plan, config=plan.config.model_copy(update={"env": env}), teams=teams), files
+
+
+def _resolved(plan: Plan) -> dict[str, Any]:
+    """The config with every default filled in."""
+    config = plan.config.model_dump(mode="json")
+    for team in plan.teams:
+        holder = config["teams"][team.name] if config["teams"] else config
+        holder["model"] = team.model.model_dump(mode="json")
+    return config
+
+
+def _refuse_changes(stored: dict[str, Any], changes: dict[str, Any]) -> None:
+    before = flatten(stored)
+    for key, value in flatten(merge(stored, changes)).items():
+        if value != before.get(key) and any(f"{key}.".startswith(f"{fixed}.") for fixed in FIXED_ON_RESUME):
+            raise InputError(
+                f"{key} cannot change when a run resumes. To build on this run's weights, "
+                "start a new one with init_from=RUN."
+            )

@@ -1,0 +1,98 @@
+"""PPO's update of one team's module, on one learner's share of a batch."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..models.team import Columns
+from ..models.team_module import TeamModule
+from ..pettingzoo_envs.team_env import Arrays
+from .fast_call import FastCall
+from .loss import SUMS, learning, learning_axes
+from .minibatches import Minibatches
+from .moments import Moments
+from .optimiser import FlatAdam
+from .plan import Plan
+from .rollout import Rows
+from .threads import Threads
+
+
+class TeamTrainer:
+    """`add_up` sums a tensor over all learners, in place."""
+
+    def __init__(
+        self, module: TeamModule, plan: Plan, threads: Threads, add_up: Callable[[Tensor], object]
+    ) -> None:
+        self.module, self.algo, self.threads, self.add_up = module, plan.config.algo, threads, add_up
+        self.optimiser = FlatAdam(module)
+        self.device = self.optimiser.weights.device
+        compiled = plan.wants_compiling(len(self.optimiser.weights))
+        self.call = FastCall(
+            module, learning, learning_axes, bfloat16=plan.wants_bfloat16(), compiled=compiled
+        )
+
+    def update(
+        self, rows: Rows, moments: dict[str, Moments], progress: float, random: np.random.Generator
+    ) -> dict[str, float]:
+        """`moments` are those of the whole batch, so that every learner normalises alike."""
+        module, figures = self.module, {}
+        assert module.critic is not None
+        # A first batch was played on observations of unknown scale, and serves only to measure that.
+        if all(
+            normaliser.count > 0 or moments[name].samples == 0
+            for name, normaliser in module.normalised.items()
+        ):
+            module.critic.rescale(*self._on_device(moments["returns"]))
+            figures = self._optimise(rows, moments["advantages"], progress, random)
+        for name, normaliser in module.normalised.items():  # last, so that the replay saw what the runner saw
+            normaliser.update(*self._on_device(moments[name]))
+        return figures
+
+    def _optimise(
+        self, rows: Rows, advantages: Moments, progress: float, random: np.random.Generator
+    ) -> dict[str, float]:
+        algo, module = self.algo, self.module
+        scale = (advantages.mean[0], advantages.variance[0] ** 0.5 + 1e-12)
+        coefficients = np.array([algo.clip, algo.entropy_at(progress), algo.value_weight, *scale], np.float32)
+        batch = self._tensors(rows | {"coefficients": coefficients})
+        may_pack = module.takes_any_team_size and not module.reads_neighbours
+        on_gpu = self.device.type != "cpu"
+        minibatches = Minibatches(
+            rows, algo.minibatches, self.threads.count, may_pack=may_pack, on_gpu=on_gpu
+        )
+        schedule = [
+            [list(map(self._tensors, share)) for share in shares]
+            for _ in range(algo.epochs)
+            for shares in minibatches.shuffled(random)
+        ]
+        sums = torch.zeros(len(SUMS), device=self.device)
+        for shares in schedule:
+            gradient, minibatch_sums = self.gradient(batch, shares)
+            self.optimiser.step(gradient, algo.lr_at(progress), algo.max_grad_norm)
+            sums += minibatch_sums
+
+        total = dict(zip(SUMS, sums.tolist(), strict=True))  # the update's only wait for the device
+        choosers, alive = max(1, total.pop("choosers")), max(1, total.pop("alive"))
+        return {name: value / (alive if name == "value_loss" else choosers) for name, value in total.items()}
+
+    def gradient(self, batch: Columns, shares: list[list[Columns]]) -> tuple[Tensor, Tensor]:
+        """The gradient of the mean loss of one minibatch over all threads and learners, and its `SUMS`."""
+
+        def work(chunks: list[Columns]) -> Tensor:
+            first, *rest = (self.call(batch | chunk)["totals"] for chunk in chunks)
+            return sum(rest, first)
+
+        totals = torch.zeros(len(self.optimiser.weights) + len(SUMS), device=self.device)
+        for part in self.threads.map(work, shares):
+            totals += part
+        self.add_up(totals)
+        gradient, sums = totals[: -len(SUMS)], totals[-len(SUMS) :]
+        return gradient / sums[0].clamp(min=1), sums
+
+    def _tensors(self, arrays: Arrays) -> Columns:
+        return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+
+    def _on_device(self, moments: Moments) -> tuple[int, Tensor, Tensor]:
+        return moments.samples, *(torch.tensor(part, device=self.device) for part in moments[1:])  # pyright: ignore[reportReturnType]

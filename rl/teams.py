@@ -1,0 +1,67 @@
+"""Which agents form which team, and with what model."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from ..experiment.errors import InputError, unknown_name
+from ..models.config import ModelConfig
+from ..pettingzoo_envs.spec import GameSpec, Kind
+from .config import TrainConfig
+
+ONLY_TEAM = "team"
+
+
+@dataclass(frozen=True)
+class Team:
+    name: str
+    agents: tuple[str, ...]
+    model: ModelConfig
+    frozen: bool = False
+
+    def members(self, spec: GameSpec) -> list[tuple[Kind, list[int]]]:
+        """Each of the team's kinds, with the places of the team's agents among that kind's."""
+        agents = set(self.agents)
+        places = [
+            [place for place, slot in enumerate(kind.slots) if spec.agents[slot] in agents]
+            for kind in spec.kinds
+        ]
+        return [(kind, found) for kind, found in zip(spec.kinds, places, strict=True) if found]
+
+    def slots(self, spec: GameSpec) -> list[int]:
+        """The game's slots in the order of the team's agent axis."""
+        return [kind.slots[place] for kind, places in self.members(spec) for place in places]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "model": self.model.model_dump(mode="json")}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Team":
+        return cls(data["name"], tuple(data["agents"]), ModelConfig(**data["model"]), data["frozen"])
+
+
+def split_agents(config: TrainConfig, spec: GameSpec) -> dict[str, tuple[str, ...]]:
+    """Team -> its agents. Every agent is in exactly one team."""
+    if not config.teams:
+        return {ONLY_TEAM: spec.agents}
+    team_of: dict[str, str] = {}
+    for name, team in config.teams.items():
+        for pattern in team.agents or [name]:
+            for agent in _matching(pattern, spec.agents, name):
+                if team_of.setdefault(agent, name) != name:
+                    raise InputError(f"The agent {agent!r} is in two teams: {team_of[agent]} and {name}.")
+    if left_out := [agent for agent in spec.agents if agent not in team_of]:
+        raise InputError(
+            f"{len(left_out)} agents are in no team, such as {left_out[0]!r}. Add them to teams.NAME.agents."
+        )
+    return {name: tuple(agent for agent in spec.agents if team_of[agent] == name) for name in config.teams}
+
+
+def _matching(pattern: str, agents: tuple[str, ...], team: str) -> list[str]:
+    if pattern in agents:
+        return [pattern]
+    found = [agent for agent in agents if fnmatchcase(str(agent), pattern)]
+    found = found or [agent for agent in agents if str(agent).startswith(pattern)]
+    if not found:
+        raise unknown_name(f"agent in teams.{team}.agents:", pattern, map(str, agents[:50]))
+    return found

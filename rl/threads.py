@@ -1,0 +1,45 @@
+"""A thread for each core. Torch, Numba and compiled modules all release Python's lock while they work.
+
+Giving each thread its own games and its own rows keeps them in its core's cache. That is faster than torch's
+threads, which split every small operation, and it does not collapse when other programs want the cores.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Threads:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(max(1, count - 1), "huddle", torch.set_num_threads, (1,))
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The results in the order of `items`. The calling thread does a share of the work."""
+        if self.count == 1 or len(items) < 2:
+            return [function(item) for item in items]
+        others = [self._pool.submit(function, item) for item in items[1:]]
+        try:
+            first = function(items[0])
+        finally:
+            wait(others)
+        return [first, *(future.result() for future in others)]
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+
+@contextmanager
+def single_threaded_torch() -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
