@@ -13,6 +13,7 @@ from .yaml_text import parse_value, parse_yaml
 Source = str | Path | Mapping[str, Any] | None
 Overrides = Mapping[str, Any] | Sequence[str] | None
 
+GAME_FOLDER = "game"  # within a run
 MAX_CONFIG_BYTES = 1 << 20
 MAX_WORKERS = 10_000
 
@@ -129,6 +130,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if len(content) > MAX_CONFIG_BYTES:
         raise InputError(f"{path} is larger than {MAX_CONFIG_BYTES >> 20} MiB, the limit for a config file.")
     data = parse_yaml(content, str(path))
+    if data is None:
+        raise InputError(f"{path} is empty.")
     if not isinstance(data, dict):
         raise InputError(f"{path} should hold lines of `key: value`, with a space after each colon.")
     return data
@@ -147,10 +150,22 @@ def _read_source(source: Source, presets: Path, seen: tuple[Path, ...]) -> dict[
         if path in seen:
             raise InputError(f"{path} builds on itself through `preset`.")
         source, seen = read_yaml(path), (*seen, path)
+        if "versions" in source:
+            source = _point_into(path.parent / GAME_FOLDER, source)
     data = parse_overrides(source)
     data.pop("versions", None)  # a run's config.yaml records them
     preset = data.pop("preset", None)
     return data if preset is None else merge(_read_source(str(preset), presets, seen), data)
+
+
+def _point_into(folder: Path, section: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's config names the user's code by its place among the run's own copies, which are in `folder`."""
+    result = {k: _point_into(folder, v) if isinstance(v, Mapping) else v for k, v in section.items()}
+    target, colon, attribute = str(section.get("name")).rpartition(":")
+    file = folder / (target if target.endswith(".py") else target.replace(".", "/") + ".py")
+    if colon and file.is_file():
+        result["name"] = f"{file}:{attribute}"
+    return result
 
 
 def _find(source: str | Path, presets: Path) -> Path:

@@ -1,9 +1,10 @@
 """Ctrl-C and SIGTERM as a request to stop, which the training loop honours once it has saved."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -30,6 +31,9 @@ def catch_interrupts() -> Iterator[StopRequest]:
         if stop.requested and number == signal.SIGINT:
             raise KeyboardInterrupt
         stop.requested = True
+        if number == signal.SIGINT:
+            with suppress(OSError):  # not `print`, which the signal may have interrupted
+                os.write(2, b"\nSaving as soon as this iteration ends. Ctrl-C again exits without saving.\n")
 
     with keep_signal_handlers():
         if threading.current_thread() is threading.main_thread():

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from . import checkpoints, lease, metrics_log
+from .config import GAME_FOLDER
 from .errors import InputError
 from .storage import Storage
 from .versions import versions
@@ -24,7 +25,6 @@ from .yaml_text import dump_yaml, parse_yaml
 log = logging.getLogger(__name__)
 
 CONFIG = "config.yaml"
-GAME = "game"
 DEFAULT_PARENT = Path("runs")
 DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "lost+found"}
 
@@ -59,9 +59,9 @@ class RunFolder:
             try:
                 folder._refuse_if_used()  # another run may have come and gone since the first look
                 folder._is_new = True
-                folder.storage.remove(GAME)
+                folder.storage.remove(GAME_FOLDER)
                 for relative, file in _by_relative_name(game_files).items():
-                    folder.storage.write(f"{GAME}/{relative}", file.read_bytes())
+                    folder.storage.write(f"{GAME_FOLDER}/{relative}", file.read_bytes())
                 folder.write_config(config)  # last, since this is what makes the folder a run
             except BaseException:
                 folder.close(failed=True)
@@ -96,7 +96,9 @@ class RunFolder:
         return config
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        self.write(CONFIG, dump_yaml({**config, "versions": versions() | config.get("versions", {})}).encode())
+        """Huddle's versions are added to any that `config` brings, such as its game's."""
+        known = versions() | config.get("versions", {})
+        self.write(CONFIG, dump_yaml({**config, "versions": known}).encode())
 
     def read_json(self, name: str) -> Any:
         """The content of a small file such as evaluation.json; None if it is missing or damaged."""
@@ -116,14 +118,14 @@ class RunFolder:
 
     def game_folder(self) -> Path | None:
         """A local folder that holds the user's game files; None if the run has none."""
-        if not self.storage.exists(GAME):
+        if not self.storage.exists(GAME_FOLDER):
             return None
         if self.storage.local:
-            return self.storage.local / GAME
+            return self.storage.local / GAME_FOLDER
         if self._game_copy is None:
             self._game_copy = Path(tempfile.mkdtemp(prefix="huddle-game-"))
             atexit.register(shutil.rmtree, self._game_copy, ignore_errors=True)
-            self.storage.download(GAME, self._game_copy)
+            self.storage.download(GAME_FOLDER, self._game_copy)
         return self._game_copy
 
     def check_lease(self) -> None:
@@ -140,7 +142,7 @@ class RunFolder:
             self.metrics.flush()
             discarded = failed and self._is_new and not self.checkpoints.names() and not self.metrics.read()
             if discarded:
-                for name in (CONFIG, GAME, metrics_log.FILE, "wandb.json", "wandb"):
+                for name in (CONFIG, GAME_FOLDER, metrics_log.FILE, "wandb.json", "wandb"):
                     self.storage.remove(name)
         except (OSError, lease.LeaseLost):
             if not failed:  # otherwise the first error is the one to report
@@ -170,7 +172,7 @@ class RunFolder:
                 "or choose another folder."
             )
         if lease.FOLDER in names:  # left by a start that was killed before it wrote its config
-            names -= {lease.FOLDER, GAME}
+            names -= {lease.FOLDER, GAME_FOLDER}
         if names:
             raise InputError(
                 f"{self.path} is not empty (it holds {min(names)}). Choose a new or empty folder."

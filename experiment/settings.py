@@ -58,6 +58,8 @@ def _describe(cls: type[BaseModel], fault: ErrorDetails, prefix: str) -> str:
             return str(unknown_name(key, value, choices))
         case "model_type" | "dict_type":
             message = f"it should be a section of keys, as in {key}.KEY=VALUE"
+        case "int_parsing_size":
+            message = "it should be a much smaller number"
         case "string_type":
             message = "it should be text; put it in quotes"
         case "value_error" if isinstance(value, Mapping | BaseModel):  # a rule that spans several keys

@@ -11,6 +11,12 @@ from .errors import InputError
 # YAML 1.1 reads 010 as eight and 1:30 as ninety. Here both stay text.
 SURPRISING_NUMBER = re.compile(r"[-+]?0[0-9_]+|.*:.*")
 
+HINTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "There is a no-break space here; retype it as a plain space.",
+    "```": "Remove the ``` lines.",
+}
+
 
 @cache
 def _loader() -> Any:
@@ -36,11 +42,19 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         context = f" ({error.context})" if error.context else ""
-        raise InputError(f"Broken YAML in {origin}{place}: {error.problem}{context}.") from None
+        hint = _hint(text, mark.line) if mark else ""
+        raise InputError(f"Broken YAML in {origin}{place}: {error.problem}{context}.{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{origin} is not readable as text. Save it as UTF-8.") from None
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"Broken YAML in {origin}: {error}.") from None
+
+
+def _hint(text: str | bytes, line: int) -> str:
+    """Name a cause that is hard to see, on the faulty line or the one before."""
+    lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
+    nearby = "".join(lines[max(line - 1, 0) : line + 1])
+    return next((f" {hint}" for mark, hint in HINTS.items() if mark in nearby), "")
 
 
 def parse_value(text: str, origin: str) -> Any:

@@ -67,6 +67,9 @@ def test_dotted_and_nested_overrides_merge_without_touching_the_source(presets):
     [
         (b"a: [1\nb: 2\n", "line 2"),
         (b"a: 1\na: 2\n", "duplicate key a"),
+        (b"env:\n\tlevel: hard\n", "line 2.*not tabs"),
+        ("a:\xa01\nb: 2\n".encode(), "no-break space"),
+        (b"# nothing yet\n", "is empty"),
         (b"steps:100\n", "space after each colon"),
         (b"a: caf\xe9\n", "UTF-8"),
         (b"a: !!python/object/apply:os.getcwd []\n", "Broken YAML"),
