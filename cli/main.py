@@ -15,6 +15,8 @@ from .arguments import TAKES_OVERRIDES
 from .check_env import check_env
 from .doctor import doctor
 from .listing import list_choices
+from .scale import scale
+from .sweep import agent, sweep
 
 
 class _Commands(TyperGroup):
@@ -84,3 +86,6 @@ app.command("check-env", context_settings=TAKES_OVERRIDES)(check_env)
 app.command("doctor")(doctor)
 app.command("submit", context_settings=jobs.TAKES_COMMAND)(jobs.submit)
 app.add_typer(jobs.app, name="jobs")
+app.command("sweep", context_settings=TAKES_OVERRIDES)(sweep)
+app.command("agent", context_settings=TAKES_OVERRIDES)(agent)
+app.command("scale", context_settings=TAKES_OVERRIDES)(scale)

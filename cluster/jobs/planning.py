@@ -10,6 +10,7 @@ from typing import Any
 
 from ...experiment.config import config_files, flatten, merge, parse_overrides, read_config
 from ...experiment.errors import InputError
+from ...experiment.settings import validate
 from ...experiment.yaml_text import dump_yaml
 from .bundle import Bundle
 from .secrets import SecretGuard
@@ -82,11 +83,15 @@ def require_durable(place: str, what: str) -> None:
 
 def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
     """The whole config as one dict, with the user's files added to `bundle` and named as they lie there."""
+    from ...pettingzoo_envs.builtin import game_class
     from ...pettingzoo_envs.loading import pack_game
+    from ...pettingzoo_envs.loading_names import built_in_name
     from ...rl.config import load_config
     from ...rl.presets import PRESET_FOLDER
 
-    load_config(command.source, command.overrides)
+    env = load_config(command.source, command.overrides).env
+    if game := built_in_name(env.name):  # any other game may need what only the cluster has
+        validate(game_class(game).Settings, env.arguments, prefix="env")
     config = read_config(command.source, command.overrides, PRESET_FOLDER)
     _check_references(config)
     for key, value in flatten(config).items():
@@ -109,7 +114,7 @@ def _pack_sweep(command: Command, bundle: Bundle) -> Command:
     from ..sweeps.plan import load_sweep
 
     sweep_file = Path(command.source or "")
-    sweep = load_sweep(sweep_file, command.overrides)
+    sweep = load_sweep(sweep_file, command.overrides, with_games=False)
     paths = [path for source in sweep.bases if source for path in config_files(source, PRESET_FOLDER)]
     code = set()
     for config in map(sweep.config_of, sweep.samples()):
