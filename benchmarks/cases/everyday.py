@@ -1,0 +1,62 @@
+"""The waits that a user meets every day."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+from figures import Figure, Spread
+from harness import ENVIRONMENT, Harness
+
+
+def preset(harness: Harness) -> Iterator[Figure]:
+    """The traffic_junction preset, from launch to the end of its evaluation"""
+    result = harness.huddle("traffic_junction", {"evaluation.episodes": 4000})
+    metrics = {
+        name: Spread(*(value[key] for key in ("mean", "low", "high")))
+        for name, value in result["metrics"].items()
+    }
+    yield Figure("launch to exit", Spread.of([result["exit_seconds"]]), "s", at_most=120)
+    yield Figure("success rate (range: 95% interval)", metrics["success_rate"] * 100, "%", at_least=99.2)
+    yield Figure("cars completed (range: 95% interval)", metrics["cars_completed"], at_least=16)
+
+
+def seconds_until(harness: Harness, text: str, *arguments: str) -> float:
+    """From the launch of a `huddle` command to the first line that holds `text`."""
+    command, lines = [sys.executable, "-m", "huddle.cli", *arguments], []
+    launched = time.perf_counter()
+    with subprocess.Popen(
+        command,
+        cwd=harness.new_folder(),
+        env=ENVIRONMENT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        for line in process.stdout or ():
+            if text in line:
+                seconds = time.perf_counter() - launched
+                process.terminate()
+                process.communicate()
+                return seconds
+            lines.append(line)
+    raise subprocess.SubprocessError(
+        f"huddle {' '.join(arguments)} never printed {text!r}:\n{''.join(lines)}"
+    )
+
+
+def start_up(harness: Harness) -> Iterator[Figure]:
+    """The first progress line, --help and a config error, with warm caches"""
+    for name, limit, *command in (
+        ("first progress line", 10, "steps/s", "train", "traffic_junction"),
+        ("--help", 1, "Usage", "--help"),
+        ("config error", 1, "Error", "train", "traffic_junction", "model.widht=8"),
+    ):
+        _, *warm = (seconds_until(harness, *command) for _ in range(1 + harness.repeats))
+        yield Figure(name, Spread.of(warm), "s", at_most=limit)
+
+
+def interfaces(harness: Harness) -> Iterator[Figure]:
+    """PettingZoo views, policy.act, evaluation, saving and loading, small and large"""
+    for name, unit, values in harness.launch("interfaces", windows=harness.repeats)["timings"]:
+        yield Figure(name, Spread.of(values), unit)
