@@ -19,7 +19,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-CONNECT_SECONDS = 8.0  # how long after training the server may take to answer for the first time
+CONNECT_SECONDS = 8.0  # for the server's first answer, unless training lasts longer
 FINISH_SECONDS = 20.0  # how long the last upload may take
 
 # Exit statuses
@@ -35,6 +35,7 @@ def say(line: str) -> None:
 
 def read_messages(messages: queue.SimpleQueue, online: bool, connected: threading.Event) -> None:
     """Empty the pipe as fast as it fills. Once it has ended, bound the time that this process has left."""
+    started = time.monotonic()
     for line in sys.stdin:
         with suppress(ValueError):  # the last line of a killed trainer may be torn
             message = json.loads(line)
@@ -43,7 +44,7 @@ def read_messages(messages: queue.SimpleQueue, online: bool, connected: threadin
                 break
     else:
         messages.put({"exit_code": 1})
-    if not connected.wait(CONNECT_SECONDS if online else 3 * FINISH_SECONDS):
+    if not connected.wait(started + CONNECT_SECONDS - time.monotonic() if online else 3 * FINISH_SECONDS):
         os._exit(NEVER_CONNECTED)
     time.sleep(FINISH_SECONDS + 2)
     os._exit(UPLOAD_UNFINISHED)
