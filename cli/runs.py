@@ -30,6 +30,9 @@ def train(
         str | None,
         typer.Option(metavar="DIR", help="A new folder or bucket URI. Default: runs/<name>-<time>."),
     ] = None,
+    carry_on: Annotated[
+        bool, typer.Option("--resume", help="If --out holds this same run already, carry it on.")
+    ] = False,
 ) -> None:
     """Train a team, then evaluate it.
 
@@ -41,6 +44,8 @@ def train(
     """
     if not arguments:
         raise InputError("Name a preset, a YAML file or env.name=GAME. `huddle list` shows the choices.")
+    if carry_on and out is None:
+        raise InputError("--resume needs --out, the folder in which to look for the run.")
     check_options(context, arguments)
     source, overrides = split_source(arguments)
     from .. import rl
@@ -48,7 +53,7 @@ def train(
 
     load_config(source, overrides)
     with progress_display() as show:
-        run = rl.train(source, overrides, out=out, on_progress=show)
+        run = rl.train(source, overrides, out=out, on_progress=show, carry_on=carry_on)
     _report(run)
 
 

@@ -33,6 +33,11 @@ class ResourcesConfig(Settings):
     runner_resources: RayResources = Field(default_factory=dict)
     learner_resources: RayResources = Field(default_factory=dict)
     max_restarts: int = Field(default=3, ge=0, le=1000)
+    wait_seconds: int | None = Field(default=None, ge=1, le=7 * 86_400)  # for a learner's node, or any runner
+
+    @property
+    def patience(self) -> int:
+        return self.wait_seconds or (900 if self.autoscaling else 120)
 
 
 class WandbConfig(Settings):

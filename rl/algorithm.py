@@ -1,5 +1,6 @@
 """`TeamPPO`: the RLlib Algorithm. One iteration samples every game for one rollout, and learns from it."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -54,6 +55,7 @@ class TeamPPOConfig(AlgorithmConfig):
             env_runner_cls=TeamRunner,
             num_env_runners=layout.runners,
             custom_resources_per_env_runner=layout.runner_resources,
+            validate_env_runners_after_construction=False,  # it would wait for ever for one without a node
         )
         self.learners(
             num_learners=layout.learners,
@@ -92,8 +94,17 @@ class TeamPPO(Algorithm):
         local_threads = 1 if self.plan.python_game else layout.runner_threads
         count = min(self.plan.games, max(layout.runners or local_threads, layout.learners))
         self.blocks = dict(enumerate(map(len, np.array_split(range(self.plan.games), count))))
-        self.learner_group = LearnerGroup(config=config, module_spec=MultiRLModuleSpec(rl_module_specs={}))
-        self.sampler = RemoteSampler(config) if layout.runners else LocalSampler(config)
+        self.sampler = RemoteSampler(config) if layout.runners else LocalSampler(config)  # starts meanwhile
+        try:
+            with patch.dict(
+                os.environ, TRAIN_PLACEMENT_GROUP_TIMEOUT_S=str(self.plan.config.resources.patience)
+            ):
+                self.learner_group = LearnerGroup(
+                    config=config, module_spec=MultiRLModuleSpec(rl_module_specs={})
+                )
+        except BaseException:
+            self.sampler.close()
+            raise
         self._requested: Order | None = None
         self._peak_memory = 0
 
@@ -146,6 +157,9 @@ class TeamPPO(Algorithm):
     def cleanup(self) -> None:
         if hasattr(self, "sampler"):
             self.sampler.close()
+        if self.learner_group and self.learner_group.is_remote:
+            # Not gracefully: a learner that has lost its peer would stay in the all-reduce.
+            self.learner_group._backend_executor.shutdown(graceful_termination=False)
         super().cleanup()
 
     def log_result(self, result: dict[str, Any]) -> None:
@@ -178,11 +192,10 @@ class TeamPPO(Algorithm):
 
     def _on_learners(self, function: Callable[[TeamLearner], Result]) -> list[Result]:
         assert self.learner_group is not None
-        results = list(self.learner_group.foreach_learner(cast(Any, function), healthy_only=False))
-        for result in results:
-            if not result.ok:
-                raise result.get()
-        return [result.get() for result in results]
+        if self.learner_group.is_local:
+            return [function(cast(TeamLearner, self.learner_group._learner))]
+        # Raises as soon as one learner is lost; `foreach_learner` would wait for those that wait for it.
+        return ray.get([learner.apply.remote(function) for learner in self.learner_group._workers or ()])
 
     def _figures(self, samples: list[Sample], report: Report) -> dict[str, float]:
         episodes = join_episodes([sample.episodes for sample in samples])

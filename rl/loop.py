@@ -12,7 +12,7 @@ import numpy as np
 from ray.exceptions import RayError
 
 from ..experiment.checkpoints import Checkpoint
-from ..experiment.errors import RunError
+from ..experiment.errors import InputError, RunError
 from ..experiment.interrupts import Interrupted, catch_interrupts
 from ..experiment.local_ray import ray_session
 from ..experiment.run_folder import RunFolder
@@ -23,6 +23,7 @@ from .modules import adopt_weights, build_module, get_weights
 from .placement import Layout, check_nodes
 from .plan import Plan
 from .recovery import read_state, save_state
+from .runner_pool import NoRunners
 from .threads import single_threaded_torch
 from .user_code import make_games
 
@@ -53,7 +54,7 @@ class TrainingLoop:
         self.folder, self.plan, self.layout, self.tracker, self.on_row = folder, plan, layout, tracker, on_row
 
     def run(self, initial: TrainingState | Checkpoint) -> int:
-        """Train, and return the env steps reached. A lost learner costs the steps since the last checkpoint."""
+        """Train, and return the env steps reached. A lost learner costs what followed the last save."""
         plan, layout = self.plan, self.layout
         resources = plan.config.resources
         with ray_session(resources) if layout.needs_ray else nullcontext(), single_threaded_torch():
@@ -66,14 +67,30 @@ class TrainingLoop:
                 try:
                     return self._attempt(state, seconds)
                 except RayError as error:
+                    if isinstance(error, InputError | RunError):  # a restart would meet it again
+                        raise
                     if restart == resources.max_restarts:
-                        raise RunError(f"The learner was lost {restart + 1} times. Last:\n{error}") from None
-                    log.warning("A learner was lost. Restarting from the last checkpoint.")
+                        raise RunError(
+                            f"{error}\nThe learner was lost {restart + 1} times, and resources.max_restarts "
+                            f"is {restart}. {self._how_to_resume()}"
+                        ) from None
                     initial = self.folder.checkpoints.load() or initial
+                    log.warning(
+                        "A learner was lost at %s env steps (%s). Restarting from the checkpoint at %s.",
+                        f"{state.env_steps:,}",
+                        type(getattr(error, "cause", None) or error).__name__,
+                        f"{getattr(initial, 'step', 0):,}",
+                    )
         raise AssertionError("unreachable")
 
     def _attempt(self, state: TrainingState, seconds: float) -> int:
-        algorithm = TeamPPO(TeamPPOConfig().for_run(self.plan, self.layout))
+        try:
+            algorithm = TeamPPO(TeamPPOConfig().for_run(self.plan, self.layout))
+        except TimeoutError:
+            raise RunError(
+                f"No node has had room for the learner for {self.plan.config.resources.patience} s "
+                f"(resources.wait_seconds). {self._how_to_resume()}"
+            ) from None
         try:
             algorithm.start_from(state)
             self._iterate(algorithm, state, seconds)
@@ -85,9 +102,16 @@ class TrainingLoop:
         config = self.plan.config
         saved_at = before = time.monotonic()
         with catch_interrupts() as interrupt:
+            algorithm.sampler.watch(interrupt)
             while state.env_steps < config.steps:
                 steps_before = state.env_steps
-                figures = algorithm.train()["row"]
+                try:
+                    figures = algorithm.train()["row"]
+                except NoRunners as error:
+                    save_state(self.folder, self.plan, algorithm.snapshot(), seconds)
+                    if interrupt.requested:
+                        raise self._interrupted(state) from None
+                    raise RunError(f"{error} The run is saved. {self._how_to_resume()}") from None
                 now = time.monotonic()
                 seconds += now - before
                 row = {
@@ -105,12 +129,15 @@ class TrainingLoop:
                     save_state(self.folder, self.plan, algorithm.snapshot(), seconds)
                     saved_at = time.monotonic()
                 if interrupted:
-                    command = f"huddle resume {shlex.quote(self.folder.path)}"
-                    raise Interrupted(
-                        f"Stopped and saved at {state.env_steps:,} env steps. Carry on with `{command}`."
-                    )
+                    raise self._interrupted(state)
                 if stop:
                     return
+
+    def _interrupted(self, state: TrainingState) -> Interrupted:
+        return Interrupted(f"Stopped and saved at {state.env_steps:,} env steps. {self._how_to_resume()}")
+
+    def _how_to_resume(self) -> str:
+        return f"Carry on with `huddle resume {shlex.quote(self.folder.path)}`."
 
 
 def _try_game(plan: Plan) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..experiment.checkpoints import Checkpoint
-from ..experiment.config import Overrides, Source, flatten, merge, parse_overrides
+from ..experiment.config import GAME_FOLDER, Overrides, Source, flatten, merge, parse_overrides
 from ..experiment.errors import InputError
 from ..experiment.run_folder import RunFolder
 from ..experiment.tracking import Tracker, check_wandb
@@ -20,6 +20,7 @@ from .user_code import UserCode
 
 EVALUATION = "evaluation.json"
 FIXED_ON_RESUME = ("env", "model", "teams", "seed", "init_from", "algo.name", "algo.critic")
+FREE_WHEN_CARRIED_ON = ("steps", "resources", "checkpoint", "wandb", "evaluation", "speed")
 EVALUATION_SHARE = 0.05  # of the training budget, for the final evaluation by default
 EVALUATION_EPISODES = (4, 1000)
 
@@ -56,13 +57,20 @@ def train(
     *,
     out: str | Path | None = None,
     on_progress: OnProgress | None = None,
+    carry_on: bool = False,
 ) -> Run:
-    """Train a preset, YAML file or dict in the new folder `out`, by default runs/<game>-<time>."""
+    """Train a preset, YAML file or dict in the new folder `out`, by default runs/<game>-<time>.
+
+    With `carry_on`, a run of this same config that `out` holds already is resumed.
+    """
     config = load_config(source, overrides)
     check_wandb(config.wandb)
     plan, borrowed = make_plan(config)
     versions = {"game": game_version(config.env.name)}
     plan, files = _with_portable_names(plan)
+    if carry_on and out is not None and RunFolder.exists(out):
+        changes = _changes_to_same_run(RunFolder.open(out), config, _resolved(plan), files)
+        return resume(out, changes, on_progress=on_progress)
     name = config.env.name.partition(":")[0].removesuffix(".py").rpartition("/")[2]
     with RunFolder.create(out, name, _resolved(plan) | {"versions": versions}, files) as folder:
         return _carry_out(folder, plan, borrowed, None, on_progress)
@@ -152,6 +160,31 @@ def _resolved(plan: Plan) -> dict[str, Any]:
         holder = config["teams"][team.name] if config["teams"] else config
         holder["model"] = team.model.model_dump(mode="json")
     return config
+
+
+def _changes_to_same_run(
+    folder: RunFolder, given: TrainConfig, resolved: dict[str, Any], files: dict[str, Path]
+) -> dict[str, Any]:
+    """The overrides that bring the run in `folder` up to date. InputError if it is another experiment."""
+    changes = {key: resolved[key] for key in FREE_WHEN_CARRIED_ON}
+    stored, wanted = flatten(merge(folder.read_config(), changes)), flatten(resolved)
+    if given.algo.games is None:  # fitted to the budget and the runners, which may have changed
+        wanted["algo.games"] = stored.get("algo.games")
+    differences = [
+        f"{key} is {stored.get(key)!r} there and {wanted.get(key)!r} here"
+        for key in sorted(stored.keys() | wanted.keys())
+        if stored.get(key) != wanted.get(key)
+    ] + [
+        f"{name} has been edited"
+        for name, file in files.items()
+        if folder.storage.read(f"{GAME_FOLDER}/{name}") != file.read_bytes()
+    ]
+    if differences:
+        raise InputError(
+            f"{folder.path} holds a different run: {'; '.join(differences[:5])}. "
+            "Choose another folder, or carry that run on as it is with `huddle resume`."
+        )
+    return changes
 
 
 def _refuse_changes(stored: dict[str, Any], changes: dict[str, Any]) -> None:

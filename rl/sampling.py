@@ -1,21 +1,19 @@
 """Deals a run's blocks of games to its runners, and collects what they played."""
 
-import logging
-import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ray.rllib.env.env_runner_group import EnvRunnerGroup
+import ray
+from ray.exceptions import RayError
 
-from ..experiment.errors import RunError
+from ..experiment.interrupts import StopRequest
 from ..pettingzoo_envs.team_env import Arrays
 from .runner import Delivery, Order, TeamRunner
+from .runner_pool import NoRunners, RunnerPool
 
 if TYPE_CHECKING:
     from .algorithm import TeamPPOConfig
 
-log = logging.getLogger(__name__)
-
-NO_RUNNER_SECONDS = 120  # with no healthy runner for this long, the run fails
+MOST_TRIES = 5  # at one iteration's blocks
 
 
 class LocalSampler:
@@ -36,6 +34,9 @@ class LocalSampler:
         assert isinstance(delivery, Delivery)
         return delivery
 
+    def watch(self, interrupt: StopRequest) -> None:
+        """Nothing here ever waits."""
+
     def get_state(self) -> dict[int, Arrays]:
         return self.runner.get_state()
 
@@ -47,15 +48,16 @@ class LocalSampler:
 
 
 class RemoteSampler:
-    """Runners that RLlib places and restarts. A lost runner's blocks go to the others until it is back."""
+    """A lost runner's blocks go to the others until it is back, so every iteration has its full batch."""
 
     overlaps = True
 
     def __init__(self, config: "TeamPPOConfig") -> None:
-        self.group = EnvRunnerGroup(config=config, local_env_runner=False)
-        self._runners = config.layout.runners
+        self.pool = RunnerPool(config)
         self._order: Order | None = None
-        self._busy: set[int] = set()
+        self._calls: dict[Any, int] = {}  # a call in flight -> its runner
+        self._iteration = -1
+        self._tries = 0
 
     def request(self, order: Order) -> None:
         self._order = order
@@ -68,17 +70,24 @@ class RemoteSampler:
         while missing := {
             number: games for number, games in order.blocks.items() if number not in collected.samples
         }:
-            if not self._busy:
+            if not self._calls:
                 self._deal(order._replace(blocks=missing))
-            for runner, delivery in self.group.fetch_ready_async_reqs(timeout_seconds=1.0):
+            for call in ray.wait(list(self._calls), num_returns=len(self._calls), timeout=1.0)[0]:
+                runner = self._calls.pop(call)
+                try:
+                    delivery = ray.get(call)
+                except RayError:
+                    self.pool.lose(runner)
+                    continue
                 if isinstance(delivery, Exception):
                     raise delivery
-                assert isinstance(delivery, Delivery)
-                self._busy.discard(runner)
                 collected.samples.update(delivery.samples)
                 collected.memory.update(delivery.memory)
-            self._busy &= set(self.group.healthy_worker_ids())
         return collected
+
+    def watch(self, interrupt: StopRequest) -> None:
+        """Give up waiting for runners once a stop is requested."""
+        self.pool.interrupt = interrupt
 
     def get_state(self) -> dict[int, Arrays]:
         """Nothing: the runners are an iteration ahead, so a resumed run begins new episodes."""
@@ -88,24 +97,24 @@ class RemoteSampler:
         pass
 
     def close(self) -> None:
-        self.group.stop()
+        self.pool.close()
 
     def _deal(self, order: Order) -> None:
-        healthy = self._healthy_runners()
+        self._tries = self._tries + 1 if order.iteration == self._iteration else 1
+        self._iteration = order.iteration
+        if self._tries > MOST_TRIES:
+            raise NoRunners(
+                f"Runners were lost {MOST_TRIES} times over in one iteration. "
+                "The game may crash its process, or the nodes may lack memory."
+            )
+        healthy = self.pool.healthy()
         shares: dict[int, dict[int, int]] = {}
         for number, games in order.blocks.items():
-            home = number % self._runners + 1  # a block stays with one runner, which holds its episodes
+            home = (
+                number % len(self.pool.actors) + 1
+            )  # a block stays with one runner, which holds its episodes
             shares.setdefault(home if home in healthy else healthy[number % len(healthy)], {})[number] = games
-        orders = [{"order": order._replace(blocks=share)} for share in shares.values()]
-        self.group.foreach_env_runner_async("sample", kwargs=orders, remote_worker_ids=list(shares))
-        self._busy = set(shares)
-
-    def _healthy_runners(self) -> list[int]:
-        deadline = time.monotonic() + NO_RUNNER_SECONDS
-        while True:
-            self.group.probe_unhealthy_env_runners(timeout_seconds=0.05)
-            if healthy := self.group.healthy_worker_ids():
-                return healthy
-            if time.monotonic() > deadline:
-                raise RunError(f"No runner has been healthy for {NO_RUNNER_SECONDS} s.")
-            time.sleep(0.5)
+        self._calls = {
+            self.pool.actors[runner].sample.remote(order._replace(blocks=share)): runner
+            for runner, share in shares.items()
+        }
