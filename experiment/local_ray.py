@@ -23,6 +23,7 @@ from unittest.mock import patch
 from .config import ResourcesConfig
 from .errors import InputError
 from .interrupts import keep_signal_handlers
+from .rendezvous import FOLDER_VARIABLE
 
 LOOPBACK_DEVICE = "lo" if sys.platform == "linux" else "lo0"
 MAX_TEMP_ROOT_LENGTH = 20  # Ray's socket paths, which begin with it, may have 103 bytes at most
@@ -86,6 +87,7 @@ def ray_session(
         attach = cluster_is_given()
         if not attach:
             folder = stack.enter_context(quiet_environment(private_home=False))
+            stack.enter_context(_environment({FOLDER_VARIABLE: str(folder)}))
             group = stack.enter_context(_janitor(folder))
             start = partial(_start_private, folder, group, resources.cpus if resources else None)
         else:

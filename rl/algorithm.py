@@ -14,6 +14,7 @@ from ray.rllib.core.learner.learner_group import LearnerGroup
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 
 from ..experiment.errors import RunError
+from ..experiment.rendezvous import closed_rendezvous
 from ..pettingzoo_envs.team_env import Arrays
 from .block import Sample
 from .episodes import join_episodes
@@ -96,9 +97,8 @@ class TeamPPO(Algorithm):
         self.blocks = dict(enumerate(map(len, np.array_split(range(self.plan.games), count))))
         self.sampler = RemoteSampler(config) if layout.runners else LocalSampler(config)  # starts meanwhile
         try:
-            with patch.dict(
-                os.environ, TRAIN_PLACEMENT_GROUP_TIMEOUT_S=str(self.plan.config.resources.patience)
-            ):
+            patience = str(self.plan.config.resources.patience)
+            with patch.dict(os.environ, TRAIN_PLACEMENT_GROUP_TIMEOUT_S=patience), closed_rendezvous():
                 self.learner_group = LearnerGroup(
                     config=config, module_spec=MultiRLModuleSpec(rl_module_specs={})
                 )

@@ -52,6 +52,16 @@ def logged_steps(path):
     return [json.loads(line)["env_steps"] for line in (path / "metrics.jsonl").read_text().splitlines()]
 
 
+def listening_addresses(processes):
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found |= {
+                link.laddr.ip for link in process.net_connections() if link.status == psutil.CONN_LISTEN
+            }
+    return found
+
+
 def assert_all_end(processes):
     def alive():
         for process in processes:
@@ -100,6 +110,7 @@ def test_a_run_killed_at_random_moments_ends_as_if_it_never_was(huddle_command, 
 def test_a_signal_to_the_group_saves_and_leaves_nothing_running(huddle_command, tmp_path, stop, resources):
     with running([*huddle_command, "train", *JUNCTION, ENDLESS, *resources, "--out", tmp_path]) as process:
         helpers = psutil.Process(process.pid).children(recursive=True)
+        assert listening_addresses(helpers) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
         os.killpg(process.pid, stop)
         _, errors = process.communicate(timeout=100)
     assert process.returncode == 1
