@@ -4,8 +4,6 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -21,13 +19,12 @@ def closed_rendezvous() -> Iterator[None]:
     if FOLDER_VARIABLE not in os.environ:
         yield
         return
-    file = Path(os.environ[FOLDER_VARIABLE]) / f"rendezvous-{uuid.uuid4().hex}"
-    with patch("ray.train.torch.config._setup_torch_process_group", partial(_join, file.as_uri())):
+    uri = f"file://{os.environ[FOLDER_VARIABLE]}/rendezvous-{uuid.uuid4().hex}"
+
+    def join(**options: Any) -> None:  # runs in each learner, where Ray's function is not replaced
+        from ray.train.torch.config import _setup_torch_process_group
+
+        _setup_torch_process_group(**options | {"init_method": uri})
+
+    with patch("ray.train.torch.config._setup_torch_process_group", join):
         yield
-
-
-def _join(uri: str, **options: Any) -> None:
-    """Runs in each learner, where Ray's function is not replaced."""
-    from ray.train.torch.config import _setup_torch_process_group
-
-    _setup_torch_process_group(**options | {"init_method": uri})
