@@ -393,6 +393,50 @@ class Weather(Toy):
         return {"success_rate": self.right} if self.time else {}
 
 
+class CashOut(Toy):
+    """Playing 0 pays 2 and terminates. Playing 1 pays 1 and ends as `ending` says; `success_rate` counts it.
+
+    So 1 is better only if a truncation is valued by what would have followed.
+    """
+
+    possible_agents = ("a",)
+
+    def __init__(self, ending="truncated"):
+        self.cuts = ending == "truncated"
+
+    def action_space(self, agent):
+        return Discrete(2)
+
+    def step(self, actions):
+        self.agents, stays = [], bool(actions["a"])
+        cut = stays and self.cuts
+        return (
+            {"a": self.observe("a")},
+            {"a": 2 - stays},
+            {"a": not cut},
+            {"a": cut},
+            {"a": {"success": stays}},
+        )
+
+
+class Litter(Toy):
+    """`c` is never there, and its observation and reward are `garbage`."""
+
+    possible_agents = ("a", "b", "c")
+
+    def __init__(self, garbage):
+        self.garbage = garbage
+
+    def observe(self, agent):
+        return BLANK + self.garbage if agent == "c" else super().observe(agent)
+
+    def pay(self, agent, actions):
+        return self.garbage if agent == "c" else super().pay(agent, actions)
+
+    def inform(self, agent):
+        return {"vacant": agent == "c"}
+
+
 class Faulty(Toy):
     """Five steps. At step 3, agent `b` suffers the given fault."""
 
