@@ -8,7 +8,7 @@ from .team_module import TeamModule, Thought
 
 
 class CommNet(TeamModule):
-    """Each agent hears the mean of the others' hidden vectors, and gradients flow back through what it hears."""
+    """Each agent hears the mean of the others' hidden vectors, and gradients flow back the same way."""
 
     has_channel = True
     is_size_generic = True

@@ -66,7 +66,7 @@ class Draws:
         return value
 
     def joint(self, slots: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Each agent's log-probability and entropy over all its choices, and whether it made any. [B, T, N]."""
+        """Each agent's log-probability and entropy over its choices, and if it made any. [B, T, N]."""
 
         def spread(part: Tensor, choice: Choice) -> Tensor:  # [B, T, n] -> [B, T, N]
             part = torch.where(choice.mask, part, 0.0)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+NARROW = 16  # outputs; fewer fill no vector register, so they are laid out with the agents side by side
 
 
 class Dense(nn.Module):
@@ -21,10 +22,12 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.zeros(self.weight.shape[:-1]))
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.weight.ndim == 2:
-            y = nn.functional.linear(x, self.weight)
-        else:
+        if self.weight.ndim == 3:
             y = torch.einsum("...ni,noi->...no", x, self.weight)
+        elif len(self.weight) < NARROW:
+            y = (self.weight @ x.flatten(0, -2).T).T.unflatten(0, x.shape[:-1])
+        else:
+            y = nn.functional.linear(x, self.weight)
         return y + self.bias.to(y.dtype)  # apart from the product, the compiler fuses it with what follows
 
 

@@ -38,6 +38,7 @@ class TeamModule(TorchRLModule):
     """
 
     has_channel = False
+    muted = False  # in an evaluation with --mute
     # True if `think` treats all slots alike and never branches on a tensor's size or content.
     # The learner then leaves out empty slots, and compiles the module once for all batch and team sizes.
     is_size_generic = False
@@ -64,6 +65,7 @@ class TeamModule(TorchRLModule):
 
     def mute(self) -> None:
         """Cut the channel, so that every agent hears zeros."""
+        self.muted = True
         for part in self.modules():
             if isinstance(part, Streams):
                 part.muted = True

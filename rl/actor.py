@@ -1,4 +1,4 @@
-"""One team at play in B games: turns the game's view into the module's columns, and its choices into actions."""
+"""One team at play in B games: from the game's view to the module's columns, and from choices to actions."""
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from ..models.team import Columns, column_name, is_per_team
 from ..models.team_module import TeamModule
 from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays, View
-from .fast_call import FastCall, column_axes
+from .fast_call import FastCall
 from .teams import Team
 
 Actions = dict[str, Arrays]  # as `TeamEnv.step` takes them
@@ -24,11 +24,11 @@ def acting(module: TeamModule, columns: Columns) -> Columns:
 
 
 def acting_call(module: TeamModule, *, bfloat16: bool = False, compiled: bool = False) -> FastCall:
-    return FastCall(module, acting, column_axes, bfloat16=bfloat16, compiled=compiled)
+    return FastCall(module, acting, bfloat16=bfloat16, compiled=compiled)
 
 
 class Actor:
-    """Keeps the team's memory. Its columns are [B, 1, N, ...], with the team's own N slots ordered by kind."""
+    """Keeps the team's memory. Its columns are [B, 1, N, ...], with the team's N slots ordered by kind."""
 
     def __init__(self, team: Team, spec: GameSpec, call: FastCall, games: int) -> None:
         self.team, self.call = team, call

@@ -35,9 +35,7 @@ class TrainingState:
 
     weights: dict[str, Arrays]
     optimisers: dict[str, Arrays] = field(default_factory=dict)
-    blocks: dict[int, Arrays] = field(
-        default_factory=dict
-    )  # the games in mid-episode, where they can be saved
+    blocks: dict[int, Arrays] = field(default_factory=dict)  # games in mid-episode, if they can be saved
     iteration: int = 0
     env_steps: int = 0
     agent_steps: int = 0
@@ -74,7 +72,7 @@ class TeamPPOConfig(AlgorithmConfig):
 
 
 class TeamPPO(Algorithm):
-    """With remote runners, the next rollout is played while this one is learned: a fixed lag of one iteration."""
+    """Remote runners play the next rollout while this one is learned: a fixed lag of one iteration."""
 
     def __init__(self, config: TeamPPOConfig) -> None:
         if ray.is_initialized():
@@ -89,7 +87,7 @@ class TeamPPO(Algorithm):
         return TeamPPOConfig()
 
     def setup(self, config: AlgorithmConfig) -> None:
-        """Only the two groups: RLlib's connectors and evaluation runners work on episodes, and there are none."""
+        """Only the two groups: RLlib's connectors and evaluation runners need episode objects."""
         config = cast(TeamPPOConfig, config)
         self.plan, layout = config.plan, config.layout
         local_threads = 1 if self.plan.python_game else layout.runner_threads
@@ -219,6 +217,6 @@ def _require_finite(report: Report, env_steps: int) -> None:
         figures = list(report.figures[team].values())
         if not (np.isfinite(figures).all() and all(np.isfinite(array).all() for array in weights.values())):
             raise RunError(
-                f"The loss of {team!r} is not finite, after {env_steps:,} env steps. The last good checkpoint is "
-                "kept. Look for huge rewards or observations, or resume with a lower algo.lr."
+                f"The loss of {team!r} is not finite, after {env_steps:,} env steps. The last good "
+                "checkpoint is kept. Look for huge rewards or observations, or resume with a lower algo.lr."
             )

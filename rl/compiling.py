@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .fast_call import FastCall
 
 # Free axes are traced at these sizes, as tracing would take a size of 1 for a constant.
-EXAMPLE_SIZES = {"games": 509, "rows": 251, "slots": 11, "used slots": 7}
+EXAMPLE_SIZES = {"games": 509, "slots": 11}
 
 
 class _Caller(nn.Module):
@@ -64,15 +64,16 @@ def compile_package(call: "FastCall", columns: Columns, package: Path) -> None:
         return [output.detach().contiguous() for output in outputs.values()]
 
     weights = [tensor.detach() for tensor in (parameters | buffers).values()]
-    examples = weights + [_example(columns[name], call.axes(name)) for name in names]
-    free = [{}] * len(weights) + [dict.fromkeys(call.axes(name), Dim.DYNAMIC) for name in names]
+    axes = {name: call.free_axes(name, columns[name]) for name in names}
+    examples = weights + [_example(columns[name], axes[name]) for name in names]
+    free = [{}] * len(weights) + [dict.fromkeys(axes[name], Dim.DYNAMIC) for name in names]
     shortcuts = {torch.ops.aten.tanh.default: _tanh, torch.ops.aten.sigmoid.default: _sigmoid}
     with warnings.catch_warnings(action="ignore"), tracing_config.patch(use_duck_shape=False):  # pyright: ignore[reportAttributeAccessIssue]
         graph = make_fx(flat, shortcuts, "symbolic")(examples)
         program = torch.export.export(_Graph(graph), (examples,), dynamic_shapes=(free,))
         options = {
             "cpp.threads": 1,
-            "cpp.vec_isa_ok": True,  # saves a trial build and a fresh import of torch for each instruction set
+            "cpp.vec_isa_ok": True,  # saves a trial build and an import of torch for each instruction set
             "compile_threads": 1,
             "aot_inductor.metadata": {"outputs": "\t".join(output_names)},
         }

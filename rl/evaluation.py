@@ -111,7 +111,7 @@ def evaluate(
 def _play_episodes(
     block: "Block", count: int, config: TrainConfig, random: np.random.Generator | None
 ) -> Arrays:
-    """Each game plays a number of episodes fixed beforehand. Taking the first to end would favour short ones."""
+    """Each game plays a fixed number of episodes. Taking the first to end would favour short ones."""
     games = block.env.games
     left = np.array([len(range(game, count, games)) for game in range(games)])
     limit = block.env.spec.max_steps or config.evaluation.max_steps

@@ -25,20 +25,19 @@ class FastCall:
     """`function(module, columns)`, in bfloat16 and compiled where asked for and possible. Thread-safe.
 
     Compiled code is kept on disk and loads in milliseconds. It serves any number of games, and any team size
-    if the module does. `free_axes(name)` labels the axes of an input that may change between calls.
+    if the module does.
     """
 
     def __init__(
         self,
         module: TeamModule,
         function: Function,
-        free_axes: Callable[[str], dict[int, str]],
         *,
         bfloat16: bool = False,
         compiled: bool = False,
     ) -> None:
         on_cpu = next(module.parameters()).device.type == "cpu"
-        self.module, self.function, self.free_axes = module, function, free_axes
+        self.module, self.function = module, function
         self.bfloat16 = bfloat16 and on_cpu and has_bfloat16()
         self.compiled = compiled and on_cpu and module.is_size_generic
         self._weights = [tensor.detach() for tensor in (*module.parameters(), *module.buffers())]
@@ -59,12 +58,12 @@ class FastCall:
         with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
             return self.function(module, columns)
 
-    def axes(self, name: str) -> dict[int, str]:
-        """The free axes of an input, without the team's size if the module depends on it."""
-        any_size = self.module.takes_any_team_size
-        return {
-            axis: label for axis, label in self.free_axes(name).items() if any_size or "slots" not in label
-        }
+    def free_axes(self, name: str, column: torch.Tensor) -> dict[int, str]:
+        """The axes of an input whose size may change between calls, each with a label."""
+        if column.ndim == 1:  # a vector of coefficients
+            return {}
+        has_free_slots = self.module.takes_any_team_size and not is_per_team(name)
+        return {0: "games", 2: "slots"} if has_free_slots else {0: "games"}
 
     def _load(self, columns: Columns) -> None:
         with self._lock:
@@ -102,7 +101,11 @@ class FastCall:
         files = {Path(inspect.getfile(part)) for part in own} | {Path(__file__).with_name("compiling.py")}
         files |= set(Path(inspect.getfile(TeamModule)).parent.glob("*.py"))
         inputs = [
-            (name, tensor.dtype, [self.axes(name).get(axis, size) for axis, size in enumerate(tensor.shape)])
+            (
+                name,
+                tensor.dtype,
+                [self.free_axes(name, tensor).get(axis, size) for axis, size in enumerate(tensor.shape)],
+            )
             for name, tensor in sorted(columns.items())
         ]
         weights = [(name, tensor.shape) for name, tensor in module.state_dict().items()]
@@ -111,11 +114,6 @@ class FastCall:
         described = (type(module).__name__, module.settings, self.function.__name__, inputs, weights, actions)
         sources = sorted(file.read_bytes() for file in files)
         return hashlib.sha256(repr((described, machine, sources)).encode()).hexdigest()[:32]
-
-
-def column_axes(name: str) -> dict[int, str]:
-    """The free axes of a column [B, T, N, ...]."""
-    return {0: "games"} if is_per_team(name) else {0: "games", 2: "slots"}
 
 
 @cache

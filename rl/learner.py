@@ -1,4 +1,4 @@
-"""`TeamLearner`: the RLlib Learner. It owns its update, and fetches its rollouts straight from the runners."""
+"""`TeamLearner`: the RLlib Learner. It owns its update, and fetches rollouts straight from runners."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -58,7 +58,7 @@ class TeamLearner(TorchLearner):
         }
 
     def receive(self, blocks: dict[int, Any]) -> list[int]:
-        """Fetch this learner's share of the blocks' rows. Returns the blocks that were lost with their runner."""
+        """Fetch this learner's share of the rows. Returns the blocks that were lost with their runner."""
         lost = []
         for number, rows in blocks.items():
             if number % self.learners == self._learner_index:

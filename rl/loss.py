@@ -3,16 +3,15 @@
 import torch
 from torch import Tensor
 
-from ..models.team import Columns, is_per_team
+from ..models.team import Columns
 from ..models.team_module import TeamModule
-from .fast_call import column_axes
 
 # What `ppo_loss` adds up over agents and steps.
 SUMS = ("choosers", "alive", "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 
 
 def ppo_loss(module: TeamModule, batch: Columns, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss summed over agents and steps, and the `SUMS`. Sums can be added across threads and learners."""
+    """The loss summed over agents and steps, and the `SUMS`. Sums add up across threads and learners."""
     clip, entropy_weight, value_weight, advantage_mean, advantage_std = coefficients.unbind()
     assert module.critic is not None
     now = module.forward_train(batch)  # all [B, T, N]
@@ -35,31 +34,8 @@ def ppo_loss(module: TeamModule, batch: Columns, coefficients: Tensor) -> tuple[
 
 
 def learning(module: TeamModule, columns: Columns) -> Columns:
-    """The flat gradient on some of the batch's rows, followed by the `SUMS`.
-
-    Besides the batch, `columns` holds "coefficients", "rows" [S], and maybe "slots" [S, n] to keep of each row.
-    """
-    batch = dict(columns)
-    coefficients, rows, slots = batch.pop("coefficients"), batch.pop("rows"), batch.pop("slots", None)
-    batch = {
-        name: _pick(column, rows, None if is_per_team(name) else slots) for name, column in batch.items()
-    }
+    """The flat gradient on a chunk of the batch, followed by the `SUMS`."""
     with torch.enable_grad():
-        loss, sums = ppo_loss(module, batch, coefficients)
+        loss, sums = ppo_loss(module, columns, columns["coefficients"])
         gradients = torch.autograd.grad(loss, list(module.parameters()), materialize_grads=True)
     return {"totals": torch.cat([*(gradient.flatten() for gradient in gradients), sums])}
-
-
-def learning_axes(name: str) -> dict[int, str]:
-    own = {"coefficients": {}, "rows": {0: "rows"}, "slots": {0: "rows", 1: "used slots"}}
-    return own[name] if name in own else column_axes(name)
-
-
-def _pick(column: Tensor, rows: Tensor, slots: Tensor | None) -> Tensor:
-    """[R, L, N, ...] -> [S, L, n, ...]."""
-    if slots is None:
-        return column.index_select(0, rows)
-    steps, team_size = column.shape[1:3]
-    moments = rows.view(-1, 1, 1) * steps + torch.arange(steps, device=rows.device).view(-1, 1)  # [S, L, 1]
-    cells = moments * team_size + slots.unsqueeze(1)  # [S, L, n]
-    return column.flatten(0, 2).index_select(0, cells.flatten()).view(*cells.shape, *column.shape[3:])

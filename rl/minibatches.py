@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from ..pettingzoo_envs.team_env import Arrays
+from ..models.team import Columns, is_per_team
 from .rollout import Rows
 
 CHUNK_AGENTS = 3072  # in one call of a layer; fewer would waste time on the calls themselves
@@ -14,17 +17,39 @@ CHUNK_OBSERVATIONS = 1 << 22  # numbers; bounds a chunk of images
 LEAST_SHARED = 1024  # agent steps in a minibatch; fewer are not worth a second thread
 GPU_FACTOR = 64  # a GPU's chunks are this much larger
 WIDTHS = 16  # packed chunks come in at most this many widths, since each new shape costs a set-up
-PACK_BELOW = 0.95  # of the slots in use
+PACK_BELOW = 0.7  # of the slots in use
+LEAST_GROUPS = 256  # in a minibatch; beyond that, up to 8 neighbouring steps are shuffled as one
+
+
+class Chunk(NamedTuple):
+    rows: Tensor  # [S]
+    slots: Tensor | None = None  # [S, n]: the slots to keep of each row
+    group: int = 1  # `rows` counts groups of this many rows, which are far cheaper to fetch
+
+    def of(self, batch: Columns) -> Columns:
+        """[R, L, N, ...] -> [S, L, n, ...]."""
+        chunk, cells = {}, {}  # cells: for each L, the chunk's places among a column's R * L * N
+        for name, column in batch.items():
+            if self.slots is None or is_per_team(name):
+                chunk[name] = column.unflatten(0, (-1, self.group)).index_select(0, self.rows).flatten(0, 1)
+                continue
+            steps, size = column.shape[1:3]
+            if steps not in cells:
+                frames = self.rows.view(-1, 1) * steps + torch.arange(steps, device=column.device)  # [S, L]
+                cells[steps] = (frames.unsqueeze(2) * size + self.slots.unsqueeze(1)).flatten()
+            picked = column.flatten(0, 2).index_select(0, cells[steps])
+            chunk[name] = picked.view(len(self.rows), steps, -1, *column.shape[3:])
+        return chunk
 
 
 class Minibatches:
-    def __init__(self, rows: Rows, count: int, threads: int, *, may_pack: bool, on_gpu: bool = False) -> None:
-        self.count, self.threads = count, threads
+    def __init__(self, rows: Rows, count: int, threads: int, device: torch.device, *, may_pack: bool) -> None:
+        self.count, self.threads, self.device = count, threads, device
         self.rows, self.steps, self.slots = rows["alive"].shape
         per_row = sum(column[0].size for name, column in rows.items() if name.startswith("observation/"))
         agents = CHUNK_AGENTS if self.steps == 1 else RECURRENT_CHUNK_AGENTS
         self.chunk_rows = min(agents / self.slots, CHUNK_OBSERVATIONS / per_row) * (
-            GPU_FACTOR if on_gpu else 1
+            1 if device.type == "cpu" else GPU_FACTOR
         )
         self.is_worth_sharing = (
             self.rows / count * max(self.steps * self.slots, per_row / 256) >= LEAST_SHARED
@@ -35,27 +60,29 @@ class Minibatches:
             used = rows["alive"].any(1)  # [R, N]
             if used.mean() < PACK_BELOW:
                 self.slot_order, self.used = np.argsort(~used, axis=1, kind="stable"), used.sum(1)
-            else:
-                self.slot_order = np.broadcast_to(np.arange(self.slots), used.shape)
+        self.group = 1
+        if self.used is None and self.steps == 1:
+            affordable = max(1, min(8, self.rows // count // LEAST_GROUPS))
+            self.group = math.gcd(self.rows, 2 ** (affordable.bit_length() - 1))
 
-    def shuffled(self, random: np.random.Generator) -> Iterator[list[list[Arrays]]]:
+    def shuffled(self, random: np.random.Generator) -> Iterator[list[list[Chunk]]]:
         """One epoch. Each minibatch is a list of chunks for each thread; it is empty if rows ran out."""
         threads = self.threads if self.is_worth_sharing else 1
-        for rows in np.array_split(random.permutation(self.rows), self.count):
+        for rows in np.array_split(random.permutation(self.rows // self.group), self.count):
             if self.used is not None:
                 rows = rows[np.argsort(self.used[rows], kind="stable")]
-            pieces = min(len(rows), threads * math.ceil(len(rows) / self.chunk_rows / threads))
-            shares: list[list[Arrays]] = [[] for _ in range(min(threads, pieces))]
+            pieces = min(len(rows), threads * math.ceil(len(rows) * self.group / self.chunk_rows / threads))
+            shares: list[list[Chunk]] = [[] for _ in range(min(threads, pieces))]
             for number, chunk in enumerate(np.array_split(rows, pieces) if pieces else ()):
                 turn, thread = divmod(number, threads)  # there and back, which evens out narrow and wide
                 shares[~thread if turn % 2 else thread].append(self._chunk(chunk))
             yield shares
 
-    def _chunk(self, rows: np.ndarray) -> Arrays:
-        if self.slot_order is None:
-            return {"rows": rows}
-        width = self.slots
-        if self.used is not None:
+    def _chunk(self, rows: np.ndarray) -> Chunk:
+        parts = [rows]
+        if self.slot_order is not None and self.used is not None:
             step = math.ceil(self.slots / WIDTHS)
             width = step * math.ceil(max(1, self.used[rows[-1]]) / step)
-        return {"rows": rows, "slots": self.slot_order[rows, :width]}
+            if width < self.slots:
+                parts.append(self.slot_order[rows, :width])
+        return Chunk(*(torch.from_numpy(part).to(self.device) for part in parts), group=self.group)

@@ -62,7 +62,7 @@ def set_weights(module: TeamModule, weights: Arrays) -> None:
 
 
 def adopt_weights(module: TeamModule, weights: Arrays, origin: str) -> None:
-    """Load weights from another game, size or run. The policy must fit; a critic that does not stays as it is."""
+    """Load weights from another game, size or run. The policy must fit; an unfit critic is left out."""
     own = get_weights(module)
     shapes = {name: array.shape for name, array in own.items()}
     other = {name: array.shape for name, array in weights.items()}
@@ -73,8 +73,8 @@ def adopt_weights(module: TeamModule, weights: Arrays, origin: str) -> None:
         )
         raise InputError(
             f"The policy of {origin} does not fit: {name} is {other.get(name, 'absent')} there and "
-            f"{shapes.get(name, 'absent')} here. {advice}The model's settings and the game's spaces must agree; "
-            "only a size-free game keeps its spaces at another team size."
+            f"{shapes.get(name, 'absent')} here. {advice}The model's settings and the game's spaces must "
+            "agree; only a size-free game keeps its spaces at another team size."
         )
     kept = {name: array for name, array in own.items() if unfit and name.startswith(CRITIC)}
     set_weights(module, weights | kept)

@@ -27,7 +27,7 @@ class Moments(NamedTuple):
 
 @njit(cache=True, nogil=True)
 def _measure(values: np.ndarray, mask: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
-    """values [M, pixels, D], mask [M]. Sums are taken around the first sample, so a large offset does no harm."""
+    """values [M, pixels, D], mask [M]. Summed around the first sample, so an offset does no harm."""
     origin = values[np.argmax(mask), 0].astype(np.float64)
     total, squares, samples = np.zeros(len(origin)), np.zeros(len(origin)), 0
     for row in range(len(mask)):

@@ -43,7 +43,7 @@ class Policy:
         infos: Mapping[Any, Any] | None = None,
         agents: Collection[Any] | None = None,
     ) -> dict[Any, Any]:
-        """An action for each of this policy's agents. Pass `env.agents` too if agents leave in mid-episode."""
+        """An action for each of this policy's agents. Pass `env.agents` if agents leave in mid-episode."""
         view = self._translator.view(observations, infos or {}, agents)
         with single_threaded_torch():
             for actor in self._actors:

@@ -1,4 +1,4 @@
-"""`TeamRunner`: the RLlib EnvRunner. It plays whichever blocks it is told to, with the weights it is given."""
+"""`TeamRunner`: the RLlib EnvRunner. It plays the blocks that it is told to, with the weights given."""
 
 import traceback
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -52,7 +52,7 @@ class TeamRunner(EnvRunner):
         self.saved_blocks: dict[int, Arrays] = {}  # from a checkpoint, for blocks not yet made
 
     def sample(self, order: Order) -> Delivery | Exception:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """A remote runner returns the game's error, which RLlib would otherwise answer with endless restarts."""
+        """A remote runner returns the game's error, which RLlib would answer with endless restarts."""
         try:
             return self._sample(order)
         except Exception as error:

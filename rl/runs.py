@@ -47,6 +47,8 @@ class Run:
     def __fspath__(self) -> str:
         return self.path
 
+    __str__ = __fspath__  # so that a run can stand wherever its path can
+
 
 OnProgress = Callable[[Progress], bool | None]  # called after each iteration; True saves and stops the run
 
@@ -135,7 +137,7 @@ def _carry_out(
 
 
 def _with_portable_names(plan: Plan) -> tuple[Plan, dict[str, Path]]:
-    """The plan with the names that the user's game and models have among the run's own copies, and those files."""
+    """The plan with the user's game and models named as in the run's own copy, and the files to copy."""
     files: dict[str, Path] = {}
 
     def portable(name: str) -> str:

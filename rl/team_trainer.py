@@ -10,8 +10,8 @@ from ..models.team import Columns
 from ..models.team_module import TeamModule
 from ..pettingzoo_envs.team_env import Arrays
 from .fast_call import FastCall
-from .loss import SUMS, learning, learning_axes
-from .minibatches import Minibatches
+from .loss import SUMS, learning
+from .minibatches import Chunk, Minibatches
 from .moments import Moments
 from .optimiser import FlatAdam
 from .plan import Plan
@@ -29,9 +29,7 @@ class TeamTrainer:
         self.optimiser = FlatAdam(module)
         self.device = self.optimiser.weights.device
         compiled = plan.wants_compiling(len(self.optimiser.weights))
-        self.call = FastCall(
-            module, learning, learning_axes, bfloat16=plan.wants_bfloat16(), compiled=compiled
-        )
+        self.call = FastCall(module, learning, bfloat16=plan.wants_bfloat16(), compiled=compiled)
 
     def update(
         self, rows: Rows, moments: dict[str, Moments], progress: float, random: np.random.Generator
@@ -56,20 +54,13 @@ class TeamTrainer:
         algo, module = self.algo, self.module
         scale = (advantages.mean[0], advantages.variance[0] ** 0.5 + 1e-12)
         coefficients = np.array([algo.clip, algo.entropy_at(progress), algo.value_weight, *scale], np.float32)
-        batch = self._tensors(rows | {"coefficients": coefficients})
+        batch, fixed = self._tensors(rows), self._tensors({"coefficients": coefficients})
         may_pack = module.takes_any_team_size and not module.reads_neighbours
-        on_gpu = self.device.type != "cpu"
-        minibatches = Minibatches(
-            rows, algo.minibatches, self.threads.count, may_pack=may_pack, on_gpu=on_gpu
-        )
-        schedule = [
-            [list(map(self._tensors, share)) for share in shares]
-            for _ in range(algo.epochs)
-            for shares in minibatches.shuffled(random)
-        ]
+        minibatches = Minibatches(rows, algo.minibatches, self.threads.count, self.device, may_pack=may_pack)
+        schedule = [shares for _ in range(algo.epochs) for shares in minibatches.shuffled(random)]
         sums = torch.zeros(len(SUMS), device=self.device)
         for shares in schedule:
-            gradient, minibatch_sums = self.gradient(batch, shares)
+            gradient, minibatch_sums = self.gradient(batch, fixed, shares)
             self.optimiser.step(gradient, algo.lr_at(progress), algo.max_grad_norm)
             sums += minibatch_sums
 
@@ -77,11 +68,11 @@ class TeamTrainer:
         choosers, alive = max(1, total.pop("choosers")), max(1, total.pop("alive"))
         return {name: value / (alive if name == "value_loss" else choosers) for name, value in total.items()}
 
-    def gradient(self, batch: Columns, shares: list[list[Columns]]) -> tuple[Tensor, Tensor]:
+    def gradient(self, batch: Columns, fixed: Columns, shares: list[list[Chunk]]) -> tuple[Tensor, Tensor]:
         """The gradient of the mean loss of one minibatch over all threads and learners, and its `SUMS`."""
 
-        def work(chunks: list[Columns]) -> Tensor:
-            first, *rest = (self.call(batch | chunk)["totals"] for chunk in chunks)
+        def work(chunks: list[Chunk]) -> Tensor:
+            first, *rest = (self.call(chunk.of(batch) | fixed)["totals"] for chunk in chunks)
             return sum(rest, first)
 
         totals = torch.zeros(len(self.optimiser.weights) + len(SUMS), device=self.device)
