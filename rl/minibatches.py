@@ -11,7 +11,7 @@ from torch import Tensor
 from ..models.team import Columns, is_per_team
 from .rollout import Rows
 
-CHUNK_AGENTS = 3072  # in one call of a layer; fewer would waste time on the calls themselves
+CHUNK_AGENTS = 6144  # in one call of a layer; fewer would waste time on the calls themselves
 RECURRENT_CHUNK_AGENTS = 768  # a recurrent chunk holds that many for each of its steps
 CHUNK_OBSERVATIONS = 1 << 22  # numbers; bounds a chunk of images
 LEAST_SHARED = 1024  # agent steps in a minibatch; fewer are not worth a second thread
