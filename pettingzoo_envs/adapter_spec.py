@@ -24,6 +24,7 @@ def describe(env: Any, infos: Mapping[Any, Any], with_state: bool) -> GameSpec:
     if len(set(names)) < len(names):
         raise InputError("The game's possible_agents holds a name twice. Give each agent its own.")
     game = getattr(env, "unwrapped", env)
+    limit = getattr(game, "max_cycles", None)  # PettingZoo's usual name
     positions = [(infos.get(agent) or {}).get("position") for agent in env.agents]
     return GameSpec(
         agents=names,
@@ -33,6 +34,7 @@ def describe(env: Any, infos: Mapping[Any, Any], with_state: bool) -> GameSpec:
         has_bystanders=True,
         size_free=bool(getattr(game, "size_free", False)),
         main_metric=str(getattr(game, "main_metric", "return_per_agent")),
+        max_steps=limit if isinstance(limit, int) and limit > 0 else None,
     )
 
 

@@ -44,7 +44,7 @@ class AlgoConfig(Settings):
     sequence: int | None = Field(default=None, ge=1, le=1024)  # steps of backpropagation through memory
     epochs: int = Field(default=4, ge=1, le=1000)
     minibatches: int = Field(default=4, ge=1, le=100_000)
-    gamma: float = Field(default=0.99, ge=0, le=1)
+    gamma: float | None = Field(default=None, ge=0, le=1)  # None: fitted to the game's time limit
     gae_lambda: float = Field(default=0.9, ge=0, le=1)
     team_reward: float = Field(default=0.0, ge=0, le=1)  # 0: each agent's own reward; 1: the team's mean
     clip: float = Field(default=0.2, gt=0)
@@ -86,7 +86,7 @@ class SpeedConfig(Settings):
 
 class EvaluationConfig(Settings):
     episodes: int | None = Field(default=None, ge=0, le=10_000_000)  # after training; None: fitted; 0: none
-    max_steps: int = Field(default=10_000, ge=1)  # cuts the episodes of a game that states no limit
+    max_steps: int = Field(default=10_000, ge=1)  # cuts an outside game's episodes
 
 
 class TrainConfig(RunConfig):

@@ -114,7 +114,8 @@ def _play_episodes(
     """Each game plays a fixed number of episodes. Taking the first to end would favour short ones."""
     games = block.env.games
     left = np.array([len(range(game, count, games)) for game in range(games)])
-    limit = block.env.spec.max_steps or config.evaluation.max_steps
+    python_game = isinstance(block.env, ParallelTeamEnv)  # its stated limit may be one that it never reaches
+    limit = (not python_game and block.env.spec.max_steps) or config.evaluation.max_steps
     while left.any():
         outcome = block.step(random)
         cut = (block.episodes.lengths >= limit) & ~outcome.done
@@ -124,5 +125,5 @@ def _play_episodes(
             block.episodes.finish(ended, metrics | {"cut": cut}, counted=left > 0)
             left -= ended & (left > 0)
             # An outside game that is done costs nothing to step, so it is left so after its last episode.
-            block.restart(ended & (left > 0) if isinstance(block.env, ParallelTeamEnv) else ended)
+            block.restart(ended & (left > 0) if python_game else ended)
     return block.episodes.take()

@@ -31,7 +31,7 @@ COMPILE_FROM_SECONDS = 45  # of one core's estimated work; below that, compiling
 
 @dataclass(frozen=True)
 class Plan:
-    config: TrainConfig  # with `algo.games` filled in
+    config: TrainConfig  # with `algo.games` and `algo.gamma` filled in
     spec: GameSpec
     teams: tuple[Team, ...]
     python_game: bool  # an outside game, which holds Python's lock while it steps
@@ -84,7 +84,11 @@ def make_plan(
     env.close()
     spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
     games = config.algo.games or _default_games(config, spec, python_game)
-    config = config.model_copy(update={"algo": config.algo.model_copy(update={"games": games})})
+    fitted = {
+        "games": games,
+        "gamma": _default_gamma(spec) if config.algo.gamma is None else config.algo.gamma,
+    }
+    config = config.model_copy(update={"algo": config.algo.model_copy(update=fitted)})
     borrowed: dict[str, Arrays] = {}
     if teams is None:
         members = split_agents(config, spec).items()
@@ -128,6 +132,11 @@ def observation_bytes(spec: GameSpec) -> int:
         for kind in spec.kinds
         for shape, dtype in kind.observation_parts.values()
     )
+
+
+def _default_gamma(spec: GameSpec) -> float:
+    """Looking far past a short episode's end only adds noise."""
+    return round(min(0.99, max(0.9, 1 - 2.5 / spec.max_steps)), 3) if spec.max_steps else 0.99
 
 
 def _default_games(config: TrainConfig, spec: GameSpec, python_game: bool) -> int:

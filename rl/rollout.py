@@ -42,6 +42,7 @@ class Recorder:
     def finish(self, next_inputs: Arrays) -> tuple[Rows, dict[str, Moments]]:
         """The rows, and the moments of the advantages, the returns and each normalised column."""
         columns, algo = self.columns, self.algo
+        assert algo.gamma is not None
         values, terminated = columns.pop("values"), columns.pop("terminated")
         next_values = np.concatenate([values[:, 1:], self.actor.think(next_inputs)["values"]], 1)
         for t, cut, last_values in self._last_values:

@@ -1,4 +1,4 @@
 # Three agents learn to cover three landmarks
 env:
   name: simple_spread
-steps: 4e6
+steps: 2e6

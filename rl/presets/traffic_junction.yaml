@@ -2,15 +2,16 @@
 env:
   name: traffic_junction
   level: medium
-steps: 6e6
+  ramp_start: 0.02
+  ramp_end: 0.2
+steps: 3e6
 algo:
-  games: 256
   rollout: 32
   epochs: 2
   minibatches: 8
-  gamma: 0.9
+  gamma: 0.95
   gae_lambda: 0.8
-  lr: 2e-3
-  entropy: 0.05
+  lr: 3e-3
+  entropy: 0.01
 evaluation:
   episodes: 4000
