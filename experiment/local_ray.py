@@ -35,6 +35,7 @@ QUIET_VARIABLES = {
     "RAY_USAGE_STATS_REPORT_URL": "none",  # no URL, so the "statistics are off" report opens no socket
     "GLOO_SOCKET_IFNAME": LOOPBACK_DEVICE,
     "NCCL_SOCKET_IFNAME": LOOPBACK_DEVICE,
+    "RAY_worker_niceness": "0",  # at Ray's default of 15, any busy program starves the workers
     "RAY_AUTH_TOKEN": None,
     "RAY_ADDRESS": None,
     "RAY_API_SERVER_ADDRESS": None,

@@ -82,9 +82,10 @@ def test_a_run_killed_at_random_moments_ends_as_if_it_never_was(huddle_command, 
     path = tmp_path / "killed"
     for arguments in (["train", *settings, "--out", path], ["resume", path]):
         with running([*huddle_command, *arguments]) as process:
+            time.sleep(moments.uniform(0.02, 0.2))
+            process.send_signal(signal.SIGSTOP)  # it is killed where it stands now
             with pytest.raises(InputError, match=f"in use by process {process.pid}"):
                 resume(path)
-            time.sleep(moments.uniform(0.05, 0.4))
             helpers = psutil.Process(process.pid).children(recursive=True)
         assert process.returncode == -signal.SIGKILL
         assert_all_end(helpers)

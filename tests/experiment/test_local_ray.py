@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from huddle.experiment.errors import InputError
-from huddle.experiment.local_ray import ray_session
+from huddle.experiment.local_ray import quiet_environment, ray_session
 
 # A network with nothing but loopback, so that even a regression reaches no one.
 OWN_NETWORK = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
@@ -54,6 +54,16 @@ with catch_interrupts() as stop, ray_session():
     time.sleep(1)
     print(ray.get(learner.weights.remote(), timeout=30), flush=True)
     time.sleep(600)
+"""
+
+PRIVATE_THEN_ATTACHED = """
+import os, sys, ray
+from huddle.experiment.local_ray import ray_session
+
+for address in ("", sys.argv[1]):
+    os.environ["RAY_ADDRESS"] = address
+    with ray_session() as kind:
+        print(kind, "theirs" in ray.cluster_resources())
 """
 
 
@@ -124,6 +134,23 @@ def test_ray_outlives_signals_to_the_group_but_not_its_driver():
     while leftovers() and time.monotonic() < deadline:
         time.sleep(0.1)
     assert leftovers() == []
+
+
+def test_another_ray_is_used_only_when_asked_for_and_keeps_running():
+    from ray.cluster_utils import Cluster
+
+    with quiet_environment():
+        cluster = Cluster(shutdown_at_exit=False)
+        try:
+            node = cluster.add_node(
+                num_cpus=0, resources={"theirs": 1}, include_dashboard=False, no_monitor=True
+            )
+            command = [sys.executable, "-c", PRIVATE_THEN_ATTACHED, cluster.address]
+            result = subprocess.run(command, capture_output=True, text=True, timeout=200)
+            assert result.stdout.splitlines() == ["private False", "cluster True"], result.stderr
+            assert node.remaining_processes_alive()
+        finally:
+            cluster.shutdown()
 
 
 @pytest.mark.parametrize("scheme", ["", "http://"])
