@@ -1,6 +1,8 @@
 """YAML as people write it, to and from plain Python data."""
 
+import ast
 import re
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -60,8 +62,9 @@ def _hint(text: str | bytes, line: int) -> str:
 def parse_value(text: str, origin: str) -> Any:
     """The value in `key=value`: a number, truth value, null, list, mapping or quoted text, else the text."""
     text = text.strip()
-    if text == "None":  # as `wandb agent` writes it
-        return None
+    if text == "None" or ("None" in text and text.startswith(("[", "{"))):  # `wandb agent` writes Python
+        with suppress(ValueError, SyntaxError, TypeError):
+            return ast.literal_eval(text)
     if text.startswith(("[", "{", "'", '"')) or re.fullmatch(r"[-+]?[\w.~][\w.+-]*|", text):
         return parse_yaml(text, origin)
     return text
