@@ -89,7 +89,7 @@ def raise_unless_complete(path: str, failed: Sequence["Trial"], interrupted: boo
     if interrupted:
         raise Interrupted(f"Interrupted. To carry on, run {again}")
     if failed:
-        reasons = [f"  {t.name}: {(t.error or '').strip().splitlines()[-1]}" for t in failed[:SHOWN_FAILURES]]
+        reasons = [f"  {trial.name}: {trial.reason}" for trial in failed[:SHOWN_FAILURES]]
         raise RunError(
             "\n".join([f"{len(failed)} of the trials failed:", *reasons, f"To retry, run {again}"])
         )

@@ -3,6 +3,7 @@
 import logging
 import re
 import threading
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,10 +35,9 @@ def run_agent(
     sweep = load_sweep(server.file, overrides)
     with SweepFolder(out, f"agent-{server.id}", sweep.definition() | {"wandb_sweep": server.id}) as folder:
         agents = _Agents(sweep, folder, server, count)
-        try:
-            return summarize(agents, interrupted=run_trials(agents, parallel))
-        finally:
-            agents.close()
+        with closing(agents):
+            interrupted = run_trials(agents, parallel)
+        return summarize(agents, interrupted=interrupted)
 
 
 @dataclass
@@ -71,6 +71,8 @@ class _Agents(Supplier):
         for slot in self._slots:
             slot.closed = True
             slot.wake.set()
+        while trial := self.next_trial():  # the server counts it as ours, so the next start must find it
+            self.folder.save(trial)
 
     def is_exhausted(self) -> bool:
         if not self._slots:
@@ -106,7 +108,6 @@ class _Agents(Supplier):
         with self._lock:
             for slot in self._slots:
                 if slot.trial is trial:
-                    slot.closed = slot.closed or trial.state == "unfinished"  # we are being interrupted
                     slot.trial, slot.started = None, False
                     slot.wake.set()
 

@@ -40,6 +40,15 @@ class Trial:
     wandb_arguments: dict[str, Any] = field(default_factory=dict)  # `parameters` as W&B's server sent them
 
     @property
+    def reason(self) -> str:
+        """The error without its traceback, which `error` keeps."""
+        lines = (self.error or "").splitlines()
+        if lines and lines[0].startswith("Traceback"):
+            lines = lines[max(index for index, line in enumerate(lines) if line.startswith("  File ")) :]
+            lines = [line for line in lines if not line.startswith(" ")]
+        return " ".join(lines)
+
+    @property
     def is_over(self) -> bool:
         """A failed trial is not: the next start tries it again."""
         return self.state in ("finished", "stopped")

@@ -115,7 +115,7 @@ class _Pool(tune.Callback):
         except ValueError as error:
             self._end(tune_id, "failed", str(error))
             return None
-        log.info("Trial %s starts: %s", trial.name, self._supplier.describe(trial))
+        log.info("Trial %s starts%s", trial.name, self._supplier.describe(trial))
         job = Job(
             config=merge(config, {"resources": reservation.resources.model_dump()}),
             out=self._supplier.folder.run_path(trial),
@@ -133,7 +133,7 @@ class _Pool(tune.Callback):
             self._wind_down(trials)
         elif time.monotonic() > self._next_status and self._live:
             self._next_status = time.monotonic() + STATUS_SECONDS
-            log.info("%s", self._supplier.status([self._live[key] for key in self._live]))
+            log.info("%s", self._supplier.status(list(self._live.values())))
 
     def on_trial_result(
         self, iteration: int, trials: list[TuneTrial], trial: TuneTrial, result: dict, **info: Any
@@ -172,6 +172,7 @@ class _Pool(tune.Callback):
         if self._deadline is None:
             log.info("Stopping: the running trials are saving.")
             self._deadline = time.monotonic() + SAVE_SECONDS
+            self._supplier.close()
             for tune_id in self._live:
                 ask_to_stop(self._token + tune_id)
         if self._training and time.monotonic() < self._deadline:

@@ -2,6 +2,7 @@
 so two half-placed trials can never wait for each other."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...experiment.config import ResourcesConfig
@@ -11,6 +12,7 @@ from ...rl.placement import SLIVER, fit_cluster, fit_machine
 
 # RLlib puts runner k in bundle k, so the trial's own bundle 0 must hold something even if it needs no CPU.
 WAITING_PROCESS = {"memory": float(1 << 20)}
+PLAIN = {"CPU", "GPU", "memory"}  # any other resource marks a kind of node
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Capacity:
 
     def __init__(self) -> None:
         self._nodes = [Node(node.id, node.address, node.total, node.total) for node in live_nodes()]
-        self._total = sum((Counter(node.total) for node in self._nodes), Counter())
+        self._total = _add_up(node.total for node in self._nodes)
         self._is_cluster = on_cluster()
 
     def reserve(self, asked: ResourcesConfig) -> Reservation:
@@ -50,11 +52,13 @@ class Capacity:
 
     def room_for(self, reservation: Reservation) -> int:
         """How many such trials can run at once; at least one."""
-        needs = sum((Counter(bundle) for bundle in reservation.bundles), Counter())
-        marks = [name for name in needs if name not in ("CPU", "GPU", "memory")]
-        nodes = [node for node in self._nodes if not marks or any(map(node.has, marks))]
-        total = sum((Counter(node.total) for node in nodes), Counter())
-        return max(1, min(int(total[name] / need + 1e-6) for name, need in needs.items()))
+        rooms = []
+        for pool in {frozenset(bundle.keys() - PLAIN) for bundle in reservation.bundles}:
+            # The nodes with these marks must hold all the bundles that ask for them.
+            total = _add_up(node.total for node in self._nodes if all(map(node.has, pool)))
+            needs = _add_up(bundle for bundle in reservation.bundles if pool <= bundle.keys())
+            rooms += [int(total[name] / need + 1e-6) for name, need in needs.items()]
+        return max(1, min(rooms))
 
     def _whole_trial(self, resources: ResourcesConfig, cpus: int, gpus: float) -> dict[str, float]:
         if gpus:
@@ -71,3 +75,7 @@ class Capacity:
                 "\n".join([*lines, "Ask for less, or set resources.autoscaling=true if nodes come."])
             )
         return bundle
+
+
+def _add_up(bundles: Iterable[dict[str, float]]) -> Counter:
+    return sum(map(Counter, bundles), Counter())

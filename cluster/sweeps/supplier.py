@@ -35,6 +35,9 @@ class Supplier(ABC):
     def begin(self, slots: int) -> None:  # noqa: B027
         """Called once it is known how many trials can run at once."""
 
+    def close(self) -> None:  # noqa: B027
+        """No further trial will be asked for."""
+
     def falls_behind(self, trial: Trial) -> bool:
         """Whether to stop a trial for what it has just reported."""
         return False
@@ -64,7 +67,8 @@ class Supplier(ABC):
 
     def describe(self, trial: Trial) -> str:
         fixed = [name for name, parameter in self.sweep.parameters.items() if parameter.is_fixed]
-        return " ".join(f"{key}={show(value)}" for key, value in trial.parameters.items() if key not in fixed)
+        swept = [f"{key}={show(value)}" for key, value in trial.parameters.items() if key not in fixed]
+        return f": {' '.join(swept)}" if swept else ""
 
     def status(self, live: Sequence[Trial]) -> str:
         over = sum(trial.is_over for trial in self.folder.trials.values())
