@@ -5,7 +5,9 @@ import hashlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from types import ModuleType
 
@@ -16,14 +18,22 @@ MAX_GAME_FILES = 10_000
 
 # Digest of a game's paths and contents -> its modules by name, the game's own first.
 _imported: dict[str, dict[str, ModuleType]] = {}
+_last_root: list[str] = []  # what `_keep_importable` added to `sys.path`
+_importing = threading.RLock()
 
 
-def import_root(file: Path) -> Path:
-    """The folder that the file's imports start from: its own, or the one above its package."""
-    root = file.parent
-    while (root / "__init__.py").is_file() and root.name.isidentifier():
-        root = root.parent
-    return root
+def import_root(file: Path, folder: Path) -> Path:
+    """Where the file's imports start from: its own folder, or one further up if that resolves more of them.
+
+    The search climbs out of packages, and up to `folder`.
+    """
+    roots = [file.parent]
+    while (root := roots[-1]).name.isidentifier() and (
+        folder in root.parents or (root / "__init__.py").is_file()
+    ):
+        roots.append(root.parent)
+    tree = _parse(file)
+    return max(roots, key=lambda root: len(_module_files(root, _imports(tree, file, root))))
 
 
 def module_file(root: Path, module: str) -> Path | None:
@@ -39,9 +49,10 @@ def needed_files(file: Path, root: Path) -> list[Path]:
     while waiting:
         source = waiting.pop()
         tree = _parse(source)
-        modules = [path for path in _imported_files(tree, source, root) if path not in found]
+        imported = [source.parent.relative_to(root).parts, *_imports(tree, source, root)]
+        modules = [path for path in _module_files(root, imported) if path not in found]
         waiting += modules
-        found |= dict.fromkeys([*modules, *_data_files(tree, source.parent, root)])
+        found |= dict.fromkeys([*modules, *_data_files(tree, source, root)])
     size = sum(path.stat().st_size for path in found)
     if size > MAX_GAME_BYTES or len(found) > MAX_GAME_FILES:
         raise InputError(
@@ -54,6 +65,11 @@ def needed_files(file: Path, root: Path) -> list[Path]:
 
 def import_file(file: Path, root: Path) -> ModuleType:
     """Import a game file. Another game's files of the same names, or an older edit, are never reused."""
+    with _importing:
+        return _import_apart(file, root)
+
+
+def _import_apart(file: Path, root: Path) -> ModuleType:
     files = needed_files(file, root)
     digest = hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in files)).hexdigest()
     tops = {path.relative_to(root).parts[0].removesuffix(".py") for path in files if path.suffix == ".py"}
@@ -81,9 +97,6 @@ def import_file(file: Path, root: Path) -> ModuleType:
     return next(iter(_imported[digest].values()))
 
 
-_last_root: list[str] = []
-
-
 def _keep_importable(root: Path) -> None:
     """Let imports inside the game's functions find their files, without hiding any installed package."""
     if _last_root and _last_root[0] in sys.path:
@@ -107,44 +120,63 @@ def _module_parts(file: Path, root: Path) -> list[str]:
 
 
 def _parse(source: Path) -> ast.Module:
+    """What runs when the file is imported, which leaves out `if __name__ == "__main__"`."""
     try:
-        return ast.parse(source.read_bytes(), str(source))
+        tree = ast.parse(source.read_bytes(), str(source))
     except SyntaxError as error:
         raise InputError(f"{source}, line {error.lineno}, is not valid Python: {error.msg}.") from None
+    for node in tree.body:
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+            node.body = []
+    return tree
 
 
-def _imported_files(tree: ast.Module, source: Path, root: Path) -> Iterator[Path]:
+def _imports(tree: ast.Module, source: Path, root: Path) -> Iterator[list[str]]:
+    """The parts of each name that may be an imported module."""
     package = list(source.parent.relative_to(root).parts)
-    modules = [package]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            modules += [alias.name.split(".") for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(package):
             base = package[: len(package) + 1 - node.level] if node.level else []
             base += node.module.split(".") if node.module else []
-            modules += [[*base, alias.name] for alias in node.names]
+            yield from ([*base, alias.name] for alias in node.names)
+
+
+def _module_files(root: Path, modules: Iterable[Sequence[str]]) -> list[Path]:
+    """The sources under `root` of these modules and of the packages around them."""
     names = {".".join(parts[:depth]) for parts in modules for depth in range(1, len(parts) + 1)}
-    return (path for name in sorted(names) if (path := module_file(root, name)))
+    return [path for name in sorted(names) if (path := module_file(root, name))]
 
 
-def _data_files(tree: ast.Module, folder: Path, root: Path) -> Iterator[Path]:
+def _data_files(tree: ast.Module, source: Path, root: Path) -> Iterator[Path]:
     """Files and folders named as in `Path(__file__).parent / "maps"` or `os.path.join(HERE, "map.txt")`."""
     if not any(isinstance(node, ast.Name) and node.id == "__file__" for node in ast.walk(tree)):
         return
+    inner = {node.left for node in ast.walk(tree) if isinstance(node, ast.BinOp) and _operands(node)}
     for node in ast.walk(tree):
-        operands = []
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
-            operands = [node.right]
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in {
-            "join",
-            "joinpath",
-            "with_name",
-        }:
-            operands = node.args
-        for operand in operands:
-            name = operand.value if isinstance(operand, ast.Constant) else None
-            if isinstance(name, str) and 0 < len(name) < 200 and name[0] not in "./" and ".." not in name:
-                for path in [folder / name, *sorted((folder / name).rglob("*"))]:
-                    parts = path.relative_to(root).parts
-                    if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts):
-                        yield path
+        operands = [] if node in inner else _operands(node)
+        texts = [operand.value if isinstance(operand, ast.Constant) else None for operand in operands]
+        name = "/".join(map(str, takewhile(_is_text, dropwhile(lambda text: text is None, texts))))
+        if not 0 < len(name) < 200 or name.startswith("/") or _is_hidden(Path(name)):
+            continue
+        for target in (folder / name for folder in source.parents if folder.is_relative_to(root)):
+            paths = [target, *sorted(target.rglob("*"))]
+            yield from (path for path in paths if path.is_file() and not _is_hidden(path.relative_to(root)))
+
+
+def _operands(node: ast.AST) -> list[ast.expr]:
+    """What an expression joins into a path, if it looks as if it does."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        return [*_operands(node.left), node.right]
+    if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in {"join", "joinpath", "with_name"}:
+        return node.args
+    return []
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value.strip("./") != ""
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith((".", "__pycache__")) for part in path.parts)

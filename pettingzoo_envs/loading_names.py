@@ -53,7 +53,7 @@ def locate(name: str, folder: Path | None = None) -> Origin:
             beside = get_close_matches(file.name, [path.name for path in file.parent.glob("*.py")], n=1)
             hint = f" Did you mean {beside[0]!r}?" if beside else ""
             raise InputError(f"The game file {file} does not exist.{hint}")
-        return Origin(target, attribute, file=file, root=import_root(file))
+        return Origin(target, attribute, file=file, root=import_root(file, folder))
     if not all(part.isidentifier() for part in target.split(".")):
         return Origin(name)
     if file := module_file(folder, target):

@@ -166,9 +166,9 @@ class ViewBuilder:
                 standing, mask = _PLAYING, None
                 if info := infos.get(agent):
                     standing, mask = _standing(info), info.get(MASK_KEY)
-                    if "position" in info:
+                    if info.get("position") is not None:
                         positions.add(flat, info["position"])
-                    if "task" in info:
+                    if info.get("task") is not None:
                         tasks.add(flat, info["task"])
                 if agent in parting:
                     standing = _SHOWN | _GONE

@@ -83,12 +83,39 @@ def test_a_packed_game_loads_after_the_original_is_gone(tmp_path, name):
         "SIZE = int((Path(__file__).parent / 'maps' / 'n').read_text())",
         "pack/maps/n": "6",
     }
-    source = write(tmp_path / "source", files | {"pack/unused.py": "", "pack/maps/.env": "SECRET=1"})
+    source = write(tmp_path / "source", files | {"pack/unused.py": "", "pack/maps/other": ""})
     packed_name, packed = pack_game(name, source)
     assert packed.keys() == {*files, "toy_games.py"}
     copy = write(tmp_path / "copy", {relative: path.read_text() for relative, path in packed.items()})
     shutil.rmtree(source)
     assert size(packed_name, copy) == 6
+
+
+@pytest.mark.parametrize(
+    ("helper", "marker", "root"),
+    [("sizes", "__init__.py", "envs"), ("envs.sizes", "notes.txt", "."), (".sizes", "notes.txt", ".")],
+)
+def test_imports_resolve_from_the_files_folder_or_from_above(tmp_path, helper, marker, root):
+    write(
+        tmp_path,
+        {"envs/game.py": GAME.format(helper=helper), "envs/sizes.py": "SIZE = 5", f"envs/{marker}": ""},
+    )
+    (tmp_path / "toy_games.py").rename(tmp_path / root / "toy_games.py")
+    assert size("envs/game.py", tmp_path) == 5
+
+
+def test_hidden_files_and_what_only_a_script_uses_are_not_packed(tmp_path):
+    game = """
+from pathlib import Path
+HERE = Path(__file__).parent
+MAPS, KEY, OUTSIDE = HERE / "maps", HERE / ".env", HERE / ".." / "outside"
+if __name__ == "__main__":
+    import plots
+    print(HERE / "runs")
+"""
+    others = dict.fromkeys(["maps/one", "maps/.secret", ".env", "../outside", "plots.py", "runs/old"], "")
+    folder = write(tmp_path / "source", {"game.py": game} | others)
+    assert pack_game("game.py", folder)[1].keys() == {"game.py", "maps/one"}
 
 
 def test_factories_that_can_be_imported_keep_their_names():
