@@ -24,7 +24,8 @@ def closed_rendezvous() -> Iterator[None]:
     def join(**options: Any) -> None:  # runs in each learner, where Ray's function is not replaced
         from ray.train.torch.config import _setup_torch_process_group
 
-        _setup_torch_process_group(**options | {"init_method": uri})
+        options["init_method"] = uri
+        _setup_torch_process_group(**options)
 
     with patch("ray.train.torch.config._setup_torch_process_group", join):
         yield
