@@ -39,7 +39,7 @@ def number(value: float) -> str:
 
 def table(figures: Sequence[tuple[str, Figure]]) -> str:
     """One line for each (case, figure), padded so that it also reads in a terminal."""
-    rows = [("Case", "Figure", "Median", "Range", "Target", "Verdict")]
+    rows: list[tuple[str, ...]] = [("Case", "Figure", "Median", "Range", "Target", "Verdict")]
     for case, figure in figures:
         value, unit = figure.value, figure.unit
         bounds = (("at least", figure.at_least), ("at most", figure.at_most))

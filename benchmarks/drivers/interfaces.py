@@ -65,15 +65,15 @@ def team(name: str, arguments: dict[str, Any], model: dict[str, Any], episodes: 
         "algo": {"games": 2, "rollout": 4, "epochs": 1, "minibatches": 1},
         "speed": {"compile": False},
     }
-    saves, stopped = [], []
+    saves, stopped, path = [], [], ""
     for _ in range(REPEATS):
-        run = rl.train(config, on_progress=lambda _: stopped.append(time.perf_counter()) or True)
+        path = rl.train(config, on_progress=lambda _: stopped.append(time.perf_counter()) or True).path
         saves.append(1e3 * (time.perf_counter() - stopped[-1]))
     yield f"save and stop, {name}", "ms", saves
-    yield f"load_policy, {name}", "ms", milliseconds(partial(rl.load_policy, run.path))
+    yield f"load_policy, {name}", "ms", milliseconds(partial(rl.load_policy, path))
     game = make_parallel_env("traffic_junction", arguments)
-    yield f"policy.act, {name}", "µs", step_times(game, rl.load_policy(run.path))
-    evaluate = partial(rl.evaluate, run.path, episodes=episodes)
+    yield f"policy.act, {name}", "µs", step_times(game, rl.load_policy(path))
+    evaluate = partial(rl.evaluate, path, episodes=episodes)
     yield f"evaluate {episodes:,} episodes, {name}", "ms", milliseconds(evaluate)
 
 
