@@ -1,5 +1,7 @@
 """What each agent hears of the others. Any axes may stand before the agent axis; the cost is linear in N."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -21,11 +23,31 @@ def mean_channel(hidden: Tensor, talks: Tensor) -> Tensor:
 
 def local_channel(hidden: Tensor, neighbours: Tensor) -> Tensor:
     """The mean over each agent's neighbours. [..., N, H], int [..., N, K] padded with -1 -> [..., N, H]."""
-    slots, width = hidden.shape[-2:]
-    rows = hidden.reshape(-1, width)  # [M * N, H]
+    share = 1 / (neighbours >= 0).sum(-1, keepdim=True).clamp(min=1)
+    return _NeighbourSum.apply(hidden, neighbours) * share.to(hidden.dtype)
+
+
+class _NeighbourSum(torch.autograd.Function):
+    """Links are mutual, so the gradient is the same sum over neighbours, and needs no slow scatter."""
+
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor, neighbours: Tensor) -> Tensor:
+        ctx.save_for_backward(neighbours)
+        return _sum_over(hidden, neighbours)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return _sum_over(gradients[0], *ctx.saved_tensors), None
+
+
+def _sum_over(vectors: Tensor, neighbours: Tensor) -> Tensor:
+    slots, width = vectors.shape[-2:]
+    rows = vectors.reshape(-1, width)  # [M * N, H]
     neighbours = neighbours.reshape(-1, slots, neighbours.shape[-1])  # [M, N, K]
-    linked = neighbours >= 0
-    first_row = torch.arange(neighbours.shape[0], device=hidden.device).view(-1, 1, 1) * slots
-    heard = rows.index_select(0, (first_row + neighbours.clamp(min=0)).flatten())
-    heard = torch.where(linked.unsqueeze(-1), heard.view(*neighbours.shape, width), 0.0)  # [M, N, K, H]
-    return (heard.sum(-2) / linked.sum(-1, keepdim=True).clamp(min=1)).view_as(hidden)
+    first_row = torch.arange(neighbours.shape[0], device=vectors.device).view(-1, 1, 1) * slots
+    senders = (first_row + neighbours.clamp(min=0)).flatten(0, 1)  # [M * N, K]
+    total = torch.zeros_like(rows, dtype=torch.promote_types(rows.dtype, torch.float32))
+    # A loop, which compiles to whole-row loads; a sum over a K axis would be fetched number by number.
+    for sender, linked in zip(senders.unbind(1), (neighbours >= 0).flatten(0, 1).unbind(1), strict=True):
+        total = total + rows.index_select(0, sender) * linked.unsqueeze(1)
+    return total.to(vectors.dtype).view(vectors.shape)

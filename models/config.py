@@ -24,7 +24,7 @@ class ModelConfig(Settings):
     activation: Literal["relu", "tanh"] = "relu"
     channel: Literal["mean", "local"] = "mean"
     range: float = Field(default=5.0, gt=0)  # of the local channel, as a Chebyshev distance
-    max_neighbours: int = Field(default=16, ge=1, le=256)  # the local channel hears this many, nearest first
+    max_neighbours: int = Field(default=16, ge=1, le=256)  # the most links of the local channel
     separate_critic: bool = False
     share_weights: bool = True
     agent_ids: bool | None = None  # None: on for outside games that are not size-free

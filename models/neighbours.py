@@ -6,8 +6,9 @@ from numba import njit
 
 @njit(cache=True, nogil=True)
 def find_neighbours(positions: np.ndarray, talks: np.ndarray, reach: float, most: int) -> np.ndarray:
-    """For each talking agent, the nearest `most` others within a Chebyshev distance of `reach`.
+    """For each talking agent, the others within a Chebyshev distance of `reach`.
 
+    Links are mutual: in a crowd, two agents are linked only if each is among the other's nearest `most`.
     positions [B, N, 2], talks [B, N] -> int32 [B, N, most], padded with -1.
     """
     games, slots = talks.shape
@@ -23,7 +24,7 @@ def find_neighbours(positions: np.ndarray, talks: np.ndarray, reach: float, most
         keys = np.floor(x / np.float64(reach)) * strip_length + y
         order = np.argsort(keys)
         agents, keys, x, y = agents[order], keys[order], x[order], y[order]
-        run_starts = np.zeros(3, np.int64)
+        run_starts, crowded = np.zeros(3, np.int64), np.zeros(slots, np.bool_)
         for me in range(len(agents)):
             found = 0
             for strip in range(3):
@@ -40,4 +41,15 @@ def find_neighbours(positions: np.ndarray, talks: np.ndarray, reach: float, most
                     if found < most or distance < distances[place]:
                         distances[place], neighbours[game, agents[me], place] = distance, agents[other]
                     found += 1
+            crowded[agents[me]] = found > most
+        _drop_one_way_links(neighbours[game], crowded)
     return neighbours
+
+
+@njit(cache=True, nogil=True)
+def _drop_one_way_links(neighbours: np.ndarray, crowded: np.ndarray) -> None:
+    """neighbours [N, K]. Only a `crowded` agent [N] can have left somebody out."""
+    for me in range(len(neighbours)):
+        for place, other in enumerate(neighbours[me]):
+            if other >= 0 and crowded[other] and me not in neighbours[other]:
+                neighbours[me, place] = -1

@@ -28,6 +28,8 @@ from .sampling import LocalSampler, RemoteSampler
 
 Result = TypeVar("Result")
 
+LEAST_BLOCK_AGENTS = 256  # with fewer, threads would only wait for each other to run Python
+
 
 @dataclass
 class TrainingState:
@@ -90,7 +92,8 @@ class TeamPPO(Algorithm):
         """Only the two groups: RLlib's connectors and evaluation runners need episode objects."""
         config = cast(TeamPPOConfig, config)
         self.plan, layout = config.plan, config.layout
-        local_threads = 1 if self.plan.python_game else layout.runner_threads
+        worth_a_thread = max(1, self.plan.games * len(self.plan.spec.agents) // LEAST_BLOCK_AGENTS)
+        local_threads = 1 if self.plan.python_game else min(layout.runner_threads, worth_a_thread)
         count = min(self.plan.games, max(layout.runners or local_threads, layout.learners))
         self.blocks = dict(enumerate(map(len, np.array_split(range(self.plan.games), count))))
         self.sampler = RemoteSampler(config) if layout.runners else LocalSampler(config)  # starts meanwhile

@@ -46,13 +46,9 @@ class FastCall:
         self._per_thread = threading.local()
 
     def __call__(self, columns: Columns) -> Columns:
-        if self.compiled and not hasattr(self._per_thread, "loader"):
+        if self.compiled and not hasattr(self._per_thread, "run"):
             self._load(columns)
-        if not self.compiled:
-            return self.plain(self.module, columns)
-        inputs = [columns[name].contiguous() for name in sorted(columns)]
-        outputs = self._per_thread.loader.boxed_run(self._weights + inputs)
-        return dict(zip(self._per_thread.output_names, outputs, strict=True))
+        return self._per_thread.run(columns) if self.compiled else self.plain(self.module, columns)
 
     def plain(self, module: TeamModule, columns: Columns) -> Columns:
         with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
@@ -76,9 +72,17 @@ class FastCall:
                     log.debug("Compiling failed", exc_info=True)
                     self.compiled = False
         if self.compiled:
-            loader = torch._C._aoti.AOTIModelPackageLoader(str(self._package), "model", False, 1, -1)  # pyright: ignore[reportAttributeAccessIssue]
-            self._per_thread.output_names = loader.get_metadata()["outputs"].split("\t")
-            self._per_thread.loader = loader
+            self._per_thread.run = self._open(self._package)
+
+    def _open(self, package: Path | None) -> Callable[[Columns], Columns]:
+        loader = torch._C._aoti.AOTIModelPackageLoader(str(package), "model", False, 1, -1)  # pyright: ignore[reportAttributeAccessIssue]
+        names, weights = loader.get_metadata()["outputs"].split("\t"), self._weights
+
+        def run(columns: Columns) -> Columns:
+            inputs = [columns[name].contiguous() for name in sorted(columns)]
+            return dict(zip(names, loader.boxed_run(weights + inputs), strict=True))
+
+        return run
 
     def _find_or_compile(self, columns: Columns) -> Path:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "huddle"
@@ -91,6 +95,7 @@ class FastCall:
                 log.info("Compiling the model for %s. This happens once.", self.function.__name__)
                 partial = package.with_suffix(".partial.pt2")
                 compile_package(self, columns, partial)
+                self._open(partial)(columns)  # code that cannot run must not enter the cache
                 partial.rename(package)
         return package
 

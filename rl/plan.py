@@ -11,7 +11,7 @@ from ..experiment.errors import InputError
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays
-from .config import TrainConfig
+from .config import AlgoConfig, TrainConfig
 from .saved import SavedTeams
 from .teams import Team, split_agents
 from .user_code import UserCode, make_games
@@ -23,6 +23,7 @@ FEWEST_GAMES = 8  # unless the team or its observations are large
 MOST_AGENT_STEPS = 100_000
 MOST_OBSERVATION_BYTES = 64 << 20
 WANTED_ITERATIONS = 200
+SHORTEST_ROLLOUT = 8
 SEQUENCE = 8
 
 BATCH_COPIES = 4  # with the runner, in the object store, with the learner, and the next batch
@@ -83,18 +84,13 @@ def make_plan(
     env = make_games(config, 1, folder)
     env.close()
     spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
-    games = config.algo.games or _default_games(config, spec, python_game)
-    fitted = {
-        "games": games,
-        "gamma": _default_gamma(spec) if config.algo.gamma is None else config.algo.gamma,
-    }
-    config = config.model_copy(update={"algo": config.algo.model_copy(update=fitted)})
+    config = config.model_copy(update={"algo": _fitted(config, spec, python_game)})
     borrowed: dict[str, Arrays] = {}
     if teams is None:
         members = split_agents(config, spec).items()
         teams = tuple(_make_team(config, spec, python_game, *member, borrowed) for member in members)
     plan = Plan(config, spec, teams, python_game)
-    _check_batch(plan, games)
+    _check_batch(plan)
     return plan, borrowed
 
 
@@ -134,26 +130,29 @@ def observation_bytes(spec: GameSpec) -> int:
     )
 
 
-def _default_gamma(spec: GameSpec) -> float:
-    """Looking far past a short episode's end only adds noise."""
-    return round(min(0.99, max(0.9, 1 - 2.5 / spec.max_steps)), 3) if spec.max_steps else 0.99
+def _fitted(config: TrainConfig, spec: GameSpec, python_game: bool) -> AlgoConfig:
+    """`config.algo` with the defaults that depend on the game."""
+    algo = config.algo
+    # The batch shrinks as the team grows: first its games, then its rollout.
+    steps = min(MOST_AGENT_STEPS // len(spec.agents), MOST_OBSERVATION_BYTES // observation_bytes(spec))
+    rollout = algo.rollout
+    if not {"rollout", "sequence"} & algo.model_fields_set:
+        rollout = min(rollout, max(SHORTEST_ROLLOUT, _power_of_two(steps // 2)))
+    wanted = max(FEWEST_GAMES, config.steps // (rollout * WANTED_ITERATIONS))
+    games = _power_of_two(min(MOST_PYTHON_GAMES if python_game else MOST_GAMES, wanted, steps // rollout))
+    games = algo.games or max(2, games, config.resources.runners or 0, config.resources.learners or 0)
+    # Looking far past a short episode's end only adds noise.
+    gamma = round(min(0.99, max(0.9, 1 - 2.5 / spec.max_steps)), 3) if spec.max_steps else 0.99
+    gamma = gamma if algo.gamma is None else algo.gamma
+    return algo.model_copy(update={"games": games, "rollout": rollout, "gamma": gamma})
 
 
-def _default_games(config: TrainConfig, spec: GameSpec, python_game: bool) -> int:
-    """Fewer games as the team grows, and few enough that a small budget still has many iterations."""
-    rollout = config.algo.rollout
-    games = min(
-        MOST_PYTHON_GAMES if python_game else MOST_GAMES,
-        max(FEWEST_GAMES, config.steps // (rollout * WANTED_ITERATIONS)),
-        MOST_AGENT_STEPS // (rollout * len(spec.agents)),
-        MOST_OBSERVATION_BYTES // (rollout * observation_bytes(spec)),
-    )
-    workers = max(config.resources.runners or 0, config.resources.learners or 0)
-    return max(2, workers, 2 ** (max(1, games).bit_length() - 1))
+def _power_of_two(at_most: int) -> int:
+    return 2 ** (max(1, at_most).bit_length() - 1)
 
 
-def _check_batch(plan: Plan, games: int) -> None:
-    config, slots = plan.config, len(plan.spec.agents)
+def _check_batch(plan: Plan) -> None:
+    config, games, slots = plan.config, plan.games, len(plan.spec.agents)
     steps = games * config.algo.rollout
     if (config.resources.learners or 0) > games:
         raise InputError(f"resources.learners={config.resources.learners} is more than algo.games={games}.")

@@ -6,7 +6,6 @@ env:
   ramp_end: 0.2
 steps: 3e6
 algo:
-  rollout: 32
   epochs: 2
   minibatches: 8
   gamma: 0.95

@@ -152,7 +152,12 @@ def test_channels_equal_a_naive_loop(seed):
         for heard, senders in ((broadcast, others), (local, near)):
             expected = hidden[game, senders].sum(0) / max(1, len(senders))
             torch.testing.assert_close(heard[game, me], expected, atol=1e-6, rtol=1e-6)
-        assert sorted(distances[n] for n in nearest[game, me] if n >= 0) == sorted(distances[near])[:2]
+        for other in set(nearest[game, me]) - {-1}:
+            assert me in nearest[game, other]
+            assert distances[other] in sorted(distances[near])[:2]
+    assert torch.autograd.gradcheck(
+        local_channel, (hidden.requires_grad_(), torch.tensor(nearest)), fast_mode=True
+    )
 
 
 def test_a_normaliser_joins_batches_exactly():

@@ -105,8 +105,10 @@ def test_the_junction_is_learned_and_carries_over_to_other_sizes(tmp_path):
 
 def test_the_batch_shrinks_as_the_team_grows_and_an_impossible_one_is_refused():
     city = {"env.name": "traffic_junction", "env.level": "city"}
-    games = [make_plan(load_config(city, {"env.n_agents": size}))[0].games for size in (10, 1000, 10_000)]
-    assert games == [256, 2, 2]
+    algos = [
+        make_plan(load_config(city, {"env.n_agents": size}))[0].config.algo for size in (10, 1000, 10_000)
+    ]
+    assert [(algo.games, algo.rollout) for algo in algos] == [(256, 32), (2, 32), (2, 8)]
     with pytest.raises(InputError, match=r"needs about .* GB"):
         make_plan(load_config(city, {"env.n_agents": 10_000, "algo.games": 100_000}))
 
@@ -134,7 +136,7 @@ class TestSeveralProcesses:
     def test_two_learners_compute_the_gradient_of_one(self):
         """After one step from rest, Adam's first moment is a tenth of the gradient."""
         one_step = {"model.cell": "lstm", "algo.epochs": 1, "algo.minibatches": 1, "algo.max_grad_norm": 1e9}
-        plan, _ = make_plan(load_config("traffic_junction", SMALL | one_step | {"algo.games": 5}))
+        plan, _ = make_plan(load_config("traffic_junction", SMALL | one_step | {"algo.games": 53}))
         gradients = []
         for learners in (0, 2):
             algorithm = TeamPPO(TeamPPOConfig().for_run(plan, Layout(0, learners, 0, 2, 1)))
