@@ -91,6 +91,7 @@ class TeamModule(TorchRLModule):
             self.critic = Critic(self.team, self.settings, central=central, has_channel=self.has_channel)
         if self.critic is not None and self.reads_state:
             self.critic.state_normaliser = self.normalised["team/state"] = Normaliser(self.team.state_size)
+        self.eval()  # always: a layer that drew noise of its own could not be replayed
 
     @property
     def reads_neighbours(self) -> bool:
@@ -115,24 +116,22 @@ class TeamModule(TorchRLModule):
         values, memory = self.critic(thought.hidden, inputs)
         return draws, thought._replace(memory=(thought.memory or {}) | memory), values
 
+    def step(self, columns: Columns) -> Columns:
+        """From columns to columns. Choices found in `columns` are replayed, not drawn."""
+        draws, thought, values = self.unroll(columns)
+        outputs = {f"choice/{name}": choice.value for name, choice in draws.choices.items()}
+        for name, part in (thought.memory or {}).items():
+            outputs[column_name("memory", name)] = part.float().unsqueeze(1)
+        if values is None:  # nothing will be learned from this step
+            return outputs
+        log_prob, entropy, chose = draws.joint(values.shape[2])
+        extras = {"extra_reward": thought.extra_reward, "extra_loss": thought.extra_loss}
+        outputs |= {name: extra for name, extra in extras.items() if extra is not None}
+        return outputs | {"log_prob": log_prob, "entropy": entropy, "chose": chose, "values": values}
+
     def _forward(self, batch: Columns, **kwargs: Any) -> Columns:
-        """RLlib's entry point, from columns to columns. Choices found in `batch` are replayed, not drawn."""
-        draws, thought, values = self.unroll(batch)
-        log_prob, entropy, chose = draws.joint(batch["acts"].shape[2])
-        outputs = {
-            "log_prob": log_prob,
-            "entropy": entropy,
-            "chose": chose,
-            "values": values,
-            "extra_reward": thought.extra_reward,
-            "extra_loss": thought.extra_loss,
-            **{f"choice/{name}": choice.value for name, choice in draws.choices.items()},
-            **{
-                column_name("memory", name): part.float().unsqueeze(1)
-                for name, part in (thought.memory or {}).items()
-            },
-        }
-        return {name: output for name, output in outputs.items() if output is not None}
+        """RLlib's entry point. Huddle calls `step`, since RLlib switches every layer's mode at each call."""
+        return self.step(batch)
 
     def _prepare(self, columns: Columns) -> Columns:
         prepared = dict(columns)

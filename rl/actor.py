@@ -17,7 +17,7 @@ Actions = dict[str, Arrays]  # as `TeamEnv.step` takes them
 
 def acting(module: TeamModule, columns: Columns) -> Columns:
     with torch.no_grad():
-        outputs = module.forward_exploration(columns)
+        outputs = module.step(columns)
     return {
         name: output for name, output in outputs.items() if name not in ("entropy", "chose", "extra_loss")
     }

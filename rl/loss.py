@@ -14,7 +14,7 @@ def ppo_loss(module: TeamModule, batch: Columns, coefficients: Tensor) -> tuple[
     """The loss summed over agents and steps, and the `SUMS`. Sums add up across threads and learners."""
     clip, entropy_weight, value_weight, advantage_mean, advantage_std = coefficients.unbind()
     assert module.critic is not None
-    now = module.forward_train(batch)  # all [B, T, N]
+    now = module.step(batch)  # all [B, T, N]
     chose, alive = now["chose"], batch["alive"]
 
     advantages = torch.where(chose, (batch["advantages"] - advantage_mean) / advantage_std, 0.0)

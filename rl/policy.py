@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..pettingzoo_envs.translate import Translator
 from .actor import Actor, acting_call, empty_actions
@@ -45,7 +46,7 @@ class Policy:
     ) -> dict[Any, Any]:
         """An action for each of this policy's agents. Pass `env.agents` if agents leave in mid-episode."""
         view = self._translator.view(observations, infos or {}, agents)
-        with single_threaded_torch():
+        with single_threaded_torch(), torch.inference_mode():
             for actor in self._actors:
                 actor.commit(actor.think(actor.read(view, self._start, self._random)), self._actions)
         self._start = np.zeros(1, bool)
