@@ -1,12 +1,14 @@
 """A trained policy for PettingZoo's own loop. It starts no Ray and imports no game."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from ..experiment.errors import InputError
 from ..pettingzoo_envs.translate import Translator
 from .actor import Actor, acting_call, empty_actions
 from .modules import adopt_weights, build_module
@@ -55,7 +57,30 @@ class Policy:
 
 
 def load_policy(
-    path: str | Path, team: str | None = None, *, greedy: bool = False, seed: int | None = None
+    path: str | Path,
+    team: str | None = None,
+    *,
+    agents: Sequence[Any] | None = None,
+    greedy: bool = False,
+    seed: int | None = None,
 ) -> Policy:
-    """The newest policy of a run: of all its teams, or of one. Actions are sampled unless `greedy`."""
-    return Policy(SavedTeams.load(path), team, greedy, seed)
+    """The newest policy of a run: of all its teams, or of one. Actions are sampled unless `greedy`.
+
+    To play a size-free game at another team size, give its `possible_agents` as `agents`.
+    """
+    saved = SavedTeams.load(path)
+    return Policy(saved if agents is None else _resized(saved, tuple(map(str, agents))), team, greedy, seed)
+
+
+def _resized(saved: SavedTeams, agents: tuple[str, ...]) -> SavedTeams:
+    spec = saved.spec
+    if agents == spec.agents:
+        return saved
+    if not (agents and spec.size_free and len(spec.kinds) == len(saved.teams) == 1):
+        raise InputError(
+            f"The run {saved.folder.path} can only play with its own {len(spec.agents)} agents. Other agents "
+            "need a size-free game with one team of like agents."
+        )
+    kind = replace(spec.kinds[0], slots=tuple(range(len(agents))))
+    teams = {name: replace(team, agents=agents) for name, team in saved.teams.items()}
+    return replace(saved, spec=replace(spec, agents=agents, kinds=(kind,)), teams=teams)

@@ -22,14 +22,21 @@ class Threads:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """The results in the order of `items`. The calling thread does a share of the work."""
-        if self.count == 1 or len(items) < 2:
-            return [function(item) for item in items]
-        others = [self._pool.submit(function, item) for item in items[1:]]
+        count = min(self.count, len(items))
+        results: list = [None] * len(items)
+
+        def work(share: int) -> None:
+            results[share::count] = [function(item) for item in items[share::count]]
+
+        others = [self._pool.submit(work, share) for share in range(1, count)]
         try:
-            first = function(items[0])
+            if items:
+                work(0)
         finally:
             wait(others)
-        return [first, *(future.result() for future in others)]
+        for future in others:
+            future.result()  # raises what the thread raised
+        return results
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -96,6 +96,8 @@ def test_the_junction_is_learned_and_carries_over_to_other_sizes(tmp_path):
     assert np.mean(successes) == pytest.approx(metrics["success_rate"]["mean"], abs=0.15)
 
     assert evaluate(run, {"env.n_agents": 3}, episodes=300)["metrics"]["success_rate"]["low"] > 0.75
+    env = traffic_junction_v0.parallel_env(level="easy", n_agents=8)
+    assert len(load_policy(run, agents=env.possible_agents).act(*env.reset(seed=0))) == 8
     larger = {"env.n_agents": 8, "init_from": run.path, "steps": 1, "algo.lr": 1e-5}
     grown = train("traffic_junction", settings | larger, out=tmp_path / "grown")
     assert grown.evaluation["metrics"]["success_rate"]["low"] > 0.6
