@@ -1,6 +1,7 @@
 """What the commands print: numbers, evaluations and training progress."""
 
 import os
+import statistics
 import sys
 import time
 from collections import deque
@@ -62,20 +63,18 @@ class _Status:
     """Speed, time left and the latest value of the main metric, which rows without episodes lack."""
 
     def __init__(self) -> None:
-        self._recent: deque[tuple[float, int]] = deque(maxlen=SPEED_WINDOW)
+        self._speeds: deque[float] = deque(maxlen=SPEED_WINDOW)
         self._metric = ""
 
     def update(self, progress: "Progress") -> str:
-        steps, now = progress.row["env_steps"], time.monotonic()
-        self._recent.append((now, steps))
-        then, steps_then = self._recent[0]
-        if steps > steps_then and now > then:
-            speed = (steps - steps_then) / (now - then)
-        else:
-            speed = progress.row["env_steps_per_second"]
-        left = timedelta(seconds=round(max(progress.total_steps - steps, 0) / max(speed, 1e-3)))
+        self._speeds.append(progress.row["env_steps_per_second"])
         if (value := progress.row.get(progress.main_metric)) is not None:
             self._metric = f"  {progress.main_metric} {number(value)}"
+        if len(self._speeds) == 1:  # the first iteration's time is mostly start-up
+            return self._metric.strip()
+        speed = statistics.median_high(self._speeds)
+        steps_left = max(progress.total_steps - progress.row["env_steps"], 0)
+        left = timedelta(seconds=round(steps_left / max(speed, 1e-3)))
         return f"{speed:,.0f} steps/s  {left} left{self._metric}"
 
 

@@ -5,6 +5,7 @@ whose choices the learner can repeat exactly. Noise of zero gives the most likel
 """
 
 import math
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import torch
@@ -77,5 +78,5 @@ class Draws:
             [spread(part, choice) for part in (choice.log_prob, choice.entropy, choice.mask.float())]
             for choice in self.choices.values()
         ]
-        log_prob, entropy, made = (sum(rest, first) for first, *rest in zip(*parts, strict=True))
+        log_prob, entropy, made = (reduce(torch.add, terms) for terms in zip(*parts, strict=True))
         return log_prob, entropy, made > 0

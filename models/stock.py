@@ -36,7 +36,9 @@ class StockCommNet(TorchRLModule, ValueFunctionAPI):
         self.streams = Streams(settings, slots, has_channel=settings.name != "independent")
         self.policy = Dense(settings.width, options, gain=0.01)
         self.value = Dense(settings.width, 1)
-        self.action_dist_cls = TorchMultiCategorical.get_partial_dist_cls(input_lens=[options] * slots)
+        self.action_dist_cls = cast(Any, TorchMultiCategorical).get_partial_dist_cls(
+            input_lens=[options] * slots
+        )
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
         hidden, active = self._think(batch)

@@ -28,7 +28,7 @@ class JointTeamEnv(gymnasium.Env):
         slots = len(self.kind.slots)
         observations = spaces.Box(-np.inf, np.inf, (slots, sum(size for (size,) in shapes)))
         self.observation_space = spaces.Dict(observations=observations, active=spaces.MultiBinary(slots))
-        self.action_space = spaces.MultiDiscrete(self.kind.discrete_actions * slots)
+        self.action_space = spaces.MultiDiscrete(list(self.kind.discrete_actions) * slots)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)

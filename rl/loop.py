@@ -60,8 +60,10 @@ class TrainingLoop:
         with ray_session(resources) if layout.needs_ray else nullcontext(), single_threaded_torch():
             check_nodes(layout, partial(_try_game, plan))
             for restart in range(resources.max_restarts + 1):
-                fresh = isinstance(initial, TrainingState)
-                state, seconds = (TrainingState(initial.weights), 0.0) if fresh else read_state(initial)
+                if isinstance(initial, Checkpoint):
+                    state, seconds = read_state(initial)
+                else:
+                    state, seconds = TrainingState(initial.weights), 0.0
                 if restart:
                     self.tracker.rewind(state.env_steps)
                 try:

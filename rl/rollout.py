@@ -64,7 +64,7 @@ class Recorder:
         for name in module.normalised:
             kind = name.removeprefix("observation/").rpartition("/")[0]
             moments[name] = Moments.of(
-                columns[name], talks.any(2) if is_per_team(name) else talks[:, :, spans[kind]]
+                columns[name], np.asarray(talks.any(2)) if is_per_team(name) else talks[:, :, spans[kind]]
             )
 
         rows = {

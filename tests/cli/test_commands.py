@@ -31,7 +31,7 @@ def test_training_prints_its_first_and_last_iteration_then_the_evaluation(traine
     path, output = trained
     lines = output.splitlines()
     assert "32 of 256 env steps" in lines[0]
-    assert all(word in lines[0] for word in ("steps/s", "left", "return_per_agent"))
+    assert all(word in lines[1] for word in ("steps/s", "left", "return_per_agent"))
     assert any(line.startswith("100%  256 of 256") for line in lines)
     estimate = json.loads((path / "evaluation.json").read_text())["metrics"]["return_per_agent"]
     assert f"{estimate['mean']:.4g}  [{estimate['low']:.4g}, {estimate['high']:.4g}]" in output
