@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...experiment.errors import InputError
+from .on_node import USER_FILES
 from .secrets import SecretGuard, is_private
 
 log = logging.getLogger(__name__)
@@ -73,15 +74,18 @@ class Bundle:
             more = f" and {len(left_out) - 8} more" if len(left_out) > 8 else ""
             log.info("Not uploaded (hidden, keys or results): %s%s", ", ".join(map(str, left_out[:8])), more)
 
-    def stage(self, folder: Path) -> None:
-        """Write the job's working folder."""
+    def stage(self, folder: Path) -> Path:
+        """Write the package to upload into `folder`, and return its path."""
         found = (file for package in PACKAGES for file in _walk(SOURCE / package, []))
         own = (file for file in found if file.with_name("__init__.py").exists())
-        files = {f"huddle/{file.relative_to(SOURCE)}": file.read_bytes() for file in own}
-        files["huddle/__init__.py"] = b""  # so that no part of a Huddle installed on the node mixes in
-        for name, content in (files | self.files).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        files = {str(file.relative_to(SOURCE)): file.read_bytes() for file in own}
+        files["__init__.py"] = b""  # so that no part of a Huddle installed on the node mixes in
+        files |= {f"{USER_FILES}/{name}": content for name, content in self.files.items()}
+        package = folder / "huddle"
+        for name, content in files.items():
+            (package / name).parent.mkdir(parents=True, exist_ok=True)
+            (package / name).write_bytes(content)
+        return package
 
 
 def _walk(folder: Path, left_out: list[Path]) -> Iterator[Path]:

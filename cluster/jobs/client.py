@@ -55,8 +55,7 @@ class Cluster(JobSubmissionClient):
 
     def __init__(self, address: str) -> None:
         self.address = _dashboard_url(address)
-        logging.getLogger("ray").setLevel(logging.ERROR)
-        for name in ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
+        for name in ("ray", "ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk"):
             logging.getLogger(name).setLevel(logging.ERROR)
         wants_token = _wants_token(self.address)
         try:
@@ -161,15 +160,15 @@ class Cluster(JobSubmissionClient):
         job_id = f"{kind}-{secrets.token_hex(4)}"
         variables = {
             "RAY_JOB_STOP_WAIT_TIME_S": str(STOP_GRACE_SECONDS),
-            WORKER_PROCESS_SETUP_HOOK_ENV_VAR: f"{on_node.__name__}.put_python_on_path",
+            WORKER_PROCESS_SETUP_HOOK_ENV_VAR: f"{on_node.__name__}.enter_job",
         }
         with tempfile.TemporaryDirectory(prefix="huddle-job-") as folder:
-            bundle.stage(Path(folder))
+            package = bundle.stage(Path(folder))
             try:
                 self.submit_job(
                     entrypoint=f"exec python3 -m {shlex.join(words)}",
                     submission_id=job_id,
-                    runtime_env={"working_dir": folder, "env_vars": variables},
+                    runtime_env={"py_modules": [str(package)], "env_vars": variables},
                     metadata=metadata,
                 )
             except RunError as error:  # a try that seemed to fail may have created the job

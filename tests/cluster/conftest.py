@@ -36,13 +36,13 @@ class LocalCluster:
         self.head = self._add(num_cpus=0, include_dashboard=True, dashboard_host="127.0.0.1", **ports)
         self.address = f"http://{self._ray.webui_url}"
         self.learner_node = self._add(num_cpus=1, resources={LEARNER_NODE: 1})
-        self.add_runner_node()
+        self.runner_node = self.add_runner_node(cpus=2)
 
-    def add_runner_node(self):
-        self.runner_node = self._add(num_cpus=2, resources={RUNNER_NODE: 1})
+    def add_runner_node(self, cpus):
+        return self._add(num_cpus=cpus, resources={RUNNER_NODE: 1})
 
-    def kill_runner_node(self):
-        self._ray.remove_node(self.runner_node, allow_graceful=False)
+    def kill_node(self, node):
+        self._ray.remove_node(node, allow_graceful=False)
 
     def huddle(self, command, *arguments, cwd=None, timeout=240, **variables):
         """Run `huddle COMMAND --address ... ARGUMENTS` as a user on a laptop would."""
@@ -63,10 +63,10 @@ class LocalCluster:
         response.raise_for_status()
         return response.text
 
-    def actors(self, kind):
-        """The live actors whose class name holds `kind`, each with its `pid` and `node_id`."""
+    def actors(self, kind, state="ALIVE"):
+        """The actors whose class name holds `kind`, each with its `pid` and `node_id`."""
         actors = json.loads(self.get("/api/v0/actors?limit=1000"))["data"]["result"]["result"]
-        return [actor for actor in actors if actor["state"] == "ALIVE" and kind in actor["class_name"]]
+        return [actor for actor in actors if actor["state"] == state and kind in actor["class_name"]]
 
     def shutdown(self):
         self._ray.shutdown()
@@ -76,6 +76,7 @@ class LocalCluster:
             for name, value in self.environment.items():
                 patch.setenv(name, value)
             patch.setenv("RAY_enable_metrics_collection", "0")
+            patch.setenv("RAY_worker_niceness", "0")  # or other tests would starve the workers
             patch.setenv("RAY_health_check_period_ms", "1000")  # notices a dead node in seconds
             return self._ray.add_node(**options)
 

@@ -95,6 +95,6 @@ def test_compose_refuses_to_start_without_a_token():
 
 def test_images_get_every_package_and_do_not_run_as_root():
     allowed = (ROOT / ".dockerignore").read_text().splitlines()
-    assert {f"!{package}/**/*.py" for package in PACKAGES} <= set(allowed)
+    assert {f"!{package}" for package in PACKAGES} <= set(allowed)
     _, _, *images = (ROOT / "docker/Dockerfile").read_text().split("\nFROM ")
     assert [image.strip().splitlines()[-1] for image in images] == ["USER 1000"] * 2
