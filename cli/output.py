@@ -56,7 +56,8 @@ def print_evaluation(evaluation: Mapping[str, Any]) -> None:
     width = max(map(len, evaluation["metrics"]), default=0)
     for name, estimate in evaluation["metrics"].items():
         mean, low, high = (number(estimate[key]) for key in ("mean", "low", "high"))
-        say(f"  {name:<{width}}  {mean:>9}  [{low}, {high}]")
+        among = f"  in {estimate['episodes']:,} episodes" if "episodes" in estimate else ""
+        say(f"  {name:<{width}}  {mean:>9}  [{low}, {high}]{among}")
 
 
 class _Status:

@@ -13,8 +13,6 @@ from .output import print_evaluation, progress_display, say, stdout_to_stderr
 if TYPE_CHECKING:
     from ..rl import Run
 
-MAX_EPISODES = 10_000_000
-
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or bucket URI.")]
 
 
@@ -71,7 +69,7 @@ def evaluate(
     context: typer.Context,
     run: RunArgument,
     overrides: OverrideArguments = None,
-    episodes: Annotated[int, typer.Option(min=1, max=MAX_EPISODES, help="How many to play.")] = 1000,
+    episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 1000,
     greedy: Annotated[
         bool, typer.Option("--greedy", help="Take the likeliest action, not a sample.")
     ] = False,

@@ -9,7 +9,6 @@ import typer
 from ..experiment.errors import InputError
 from .arguments import check_options, split_source
 from .output import number, print_table, say
-from .runs import MAX_EPISODES
 from .sweep import OutOption, raise_unless_complete
 
 
@@ -23,7 +22,7 @@ def scale(
     ],
     agents: Annotated[str, typer.Option(metavar="N,N,...", help="The team sizes, as in 5,20,80.")],
     out: OutOption = None,
-    episodes: Annotated[int, typer.Option(min=1, max=MAX_EPISODES, help="For each evaluation.")] = 1000,
+    episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="For each evaluation.")] = 1000,
     metric: Annotated[str | None, typer.Option(help="The score. Default: the game's main metric.")] = None,
     key: Annotated[str, typer.Option(help="The config key of the team size.")] = "env.n_agents",
     parallel: Annotated[

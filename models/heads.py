@@ -34,7 +34,7 @@ class ActionHead(nn.Module):
             self.discrete = Dense(width, exists.numel(), copies, gain=0.01)
         if kind.continuous_actions:
             self.mean = Dense(width, kind.continuous_actions, copies, gain=0.01)
-            self.log_std = nn.Parameter(torch.full_like(self.mean.bias, -0.5))
+            self.spread = nn.Parameter(torch.full_like(self.mean.bias, 0.85))  # a deviation of 0.6
 
     def noise(self, slots: int) -> dict[str, Noise]:
         needs = {}
@@ -57,5 +57,5 @@ class ActionHead(nn.Module):
                 logits = torch.where(self.option_exists, logits, IMPOSSIBLE)
             draws.categorical(f"{self.kind.name}/discrete", logits, acts, first_slot)
         if self.kind.continuous_actions:
-            log_std = self.log_std.clamp(*LOG_STD_RANGE)
+            log_std = LOG_STD_RANGE[0] + (LOG_STD_RANGE[1] - LOG_STD_RANGE[0]) * self.spread.sigmoid()
             draws.gaussian(f"{self.kind.name}/continuous", self.mean(hidden), log_std, acts, first_slot)

@@ -83,7 +83,10 @@ class TeamModule(TorchRLModule):
             for part, shape in sorted(kind.observations.items())
             if part != "bits"
         }
-        self.normalisers = nn.ModuleList(self.normalised.values())
+        # Weights name a kind by its place in the team, so that they fit a game whose agents have other names.
+        self.normalisers = nn.ModuleList(
+            nn.ModuleDict(section(self.normalised, f"observation/{kind.name}")) for kind in self.team.kinds
+        )
         self.build_layers()
         self.heads = nn.ModuleList(ActionHead(kind, self.settings) for kind in self.team.kinds)
         self.critic = None
@@ -92,6 +95,9 @@ class TeamModule(TorchRLModule):
         if self.critic is not None and self.reads_state:
             self.critic.state_normaliser = self.normalised["team/state"] = Normaliser(self.team.state_size)
         self.eval()  # always: a layer that drew noise of its own could not be replayed
+        for part in self.modules():
+            if isinstance(part, nn.RNNBase) and not part.dropout:
+                part.train()  # cuDNN has no backward pass otherwise
 
     @property
     def reads_neighbours(self) -> bool:

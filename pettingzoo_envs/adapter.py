@@ -17,9 +17,8 @@ _METRIC_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _METRIC_ALIASES = {"success": "success_rate", "is_success": "success_rate"}
 # A game's figure by one of these names would overwrite Huddle's own, so it gets the prefix "game_".
 _OWN_METRICS = re.compile(
-    r"return_per_agent|team_return|episode_length|episodes|iteration|seconds|progress|learning_rate|entropy|"
-    r"(approx_)?kl|clip_fraction|explained_variance|grad(ient)?_norm|runners|"
-    r"(.*_)?loss|(env|agent)_steps.*|(sample|learn)_seconds|peak_.*_mb"
+    r"return_per_agent|team_return|episode_length|episodes|seconds|reward_per_agent_step|cut|"
+    r"lr|entropy|approx_kl|clip_fraction|(policy|value)_loss|(env|agent)_steps.*|peak_.*_mb"
 )
 
 

@@ -212,6 +212,7 @@ class TeamPPO(Algorithm):
                 for name, value in figures.items()
             },
             "peak_memory_mb": round(self._peak_memory / 2**20),
+            **({"peak_gpu_memory_mb": round(report.peak_gpu_bytes / 2**20)} if report.peak_gpu_bytes else {}),
         }
 
 

@@ -11,6 +11,8 @@ from ..experiment.settings import Settings, validate
 from ..models.config import ModelConfig
 from .presets import PRESET_FOLDER
 
+MAX_EPISODES = 10_000_000
+
 
 def _as_name(value: Any) -> Any:
     """A factory or class passed in Python becomes a name that workers can import."""
@@ -85,7 +87,7 @@ class SpeedConfig(Settings):
 
 
 class EvaluationConfig(Settings):
-    episodes: int | None = Field(default=None, ge=0, le=10_000_000)  # after training; None: fitted; 0: none
+    episodes: int | None = Field(default=None, ge=0, le=MAX_EPISODES)  # after training; None: fitted; 0: none
     max_steps: int = Field(default=10_000, ge=1)  # cuts an outside game's episodes
 
 

@@ -43,4 +43,8 @@ class EpisodeLog:
 
 def join_episodes(parts: list[Arrays]) -> Arrays:
     names = dict.fromkeys(name for part in parts for name in part)
-    return {name: np.concatenate([part[name] for part in parts if name in part]) for name in names}
+    joined = {name: np.concatenate([part[name] for part in parts if name in part]) for name in names}
+    if "success_rate" in joined:  # an episode that was cut, or that reported nothing, is no success
+        silent = len(joined["episode_length"]) - len(joined["success_rate"])
+        joined["success_rate"] = np.pad(joined["success_rate"], (0, silent))
+    return joined

@@ -12,7 +12,8 @@ from ..experiment.errors import InputError
 from ..experiment.statistics import mean_interval
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.team_env import Arrays
-from .config import TrainConfig, load_config
+from . import seeds
+from .config import MAX_EPISODES, TrainConfig, load_config
 from .episodes import join_episodes
 from .placement import MAX_THREADS, usable_cores
 from .plan import MOST_OBSERVATION_BYTES, observation_bytes
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-GAME_STREAM, NOISE_STREAM = 5, 6  # training uses others
-MAX_EPISODES = 10_000_000
 BLOCK_AGENTS = 4096  # that one thread plays at once
 BLOCK_PYTHON_GAMES = 32
 MOST_BLOCKS = 8  # the episodes are dealt to these whatever the machine, so its cores do not change the result
@@ -86,8 +85,8 @@ def evaluate(
         rounds = -(-count // most_games)
         games = make_games(config, -(-count // rounds), game_folder)
         try:
-            block = Block(games, teams, calls, [GAME_STREAM, config.seed, number])
-            random = None if greedy else np.random.default_rng([NOISE_STREAM, config.seed, number])
+            block = Block(games, teams, calls, [seeds.EVALUATION_GAMES, config.seed, number])
+            random = None if greedy else np.random.default_rng([seeds.EVALUATION_NOISE, config.seed, number])
             return _play_episodes(block, count, config, random)
         finally:
             games.close()
@@ -105,7 +104,10 @@ def evaluate(
             episodes,
             config.evaluation.max_steps,
         )
-    return {"episodes": episodes, "metrics": {name: mean_interval(figures[name]) for name in sorted(figures)}}
+    metrics: dict[str, dict[str, Any]] = {}
+    for name, values in sorted(figures.items()):
+        metrics[name] = mean_interval(values) | ({"episodes": len(values)} if len(values) < episodes else {})
+    return {"episodes": episodes, "metrics": metrics}
 
 
 def _play_episodes(

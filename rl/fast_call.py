@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import logging
-import os
+import platform
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -13,6 +13,7 @@ import torch
 from filelock import FileLock
 from llvmlite.binding import get_host_cpu_features
 
+from ..experiment.cache import cache_folder
 from ..models.team import Columns, is_per_team
 from ..models.team_module import TeamModule
 
@@ -85,9 +86,7 @@ class FastCall:
         return run
 
     def _find_or_compile(self, columns: Columns) -> Path:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "huddle"
-        package = folder / f"{self._fingerprint(columns)}.pt2"
-        folder.mkdir(parents=True, exist_ok=True)
+        package = cache_folder() / f"{self._fingerprint(columns)}.pt2"
         with FileLock(package.with_suffix(".lock")):  # one process of a machine compiles; the others wait
             if not package.exists():
                 from .compiling import compile_package
@@ -95,8 +94,12 @@ class FastCall:
                 log.info("Compiling the model for %s. This happens once.", self.function.__name__)
                 partial = package.with_suffix(".partial.pt2")
                 compile_package(self, columns, partial)
-                self._open(partial)(columns)  # code that cannot run must not enter the cache
                 partial.rename(package)
+            try:
+                self._open(package)(columns)
+            except Exception:  # code that is damaged or cannot run here must not stay in the cache
+                package.unlink()
+                raise
         return package
 
     def _fingerprint(self, columns: Columns) -> str:
@@ -104,7 +107,9 @@ class FastCall:
         module = self.module
         own = (type(module), self.function, FastCall)
         files = {Path(inspect.getfile(part)) for part in own} | {Path(__file__).with_name("compiling.py")}
-        files |= set(Path(inspect.getfile(TeamModule)).parent.glob("*.py"))
+        home, own_file = Path(inspect.getfile(TeamModule)).parent, Path(inspect.getfile(type(module)))
+        files |= {*home.glob("*.py"), *own_file.parent.glob("*.py")}
+        origin = own_file.parent != home and own_file  # a user's files lie under a hash of them all
         inputs = [
             (
                 name,
@@ -115,10 +120,11 @@ class FastCall:
         ]
         weights = [(name, tensor.shape) for name, tensor in module.state_dict().items()]
         actions = [(kind.discrete_actions, kind.continuous_actions) for kind in module.team.kinds]
-        machine = (torch.__version__, get_host_cpu_features().flatten(), self.bfloat16)
-        described = (type(module).__name__, module.settings, self.function.__name__, inputs, weights, actions)
+        parts = [(type(part).__name__, getattr(part, "channel", None)) for part in module.modules()]
+        machine = (platform.libc_ver(), torch.__version__, get_host_cpu_features().flatten(), self.bfloat16)
+        described = (parts, module.settings, self.function.__name__, inputs, weights, actions)
         sources = sorted(file.read_bytes() for file in files)
-        return hashlib.sha256(repr((described, machine, sources)).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr((described, machine, origin, sources)).encode()).hexdigest()[:32]
 
 
 @cache

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..models.team_module import TeamModule
 from ..pettingzoo_envs.team_env import Arrays
+from . import seeds
 from .memory_use import process_memory
 from .modules import get_weights, module_spec, set_weights
 from .moments import Moments
@@ -22,13 +23,12 @@ from .threads import Threads
 if TYPE_CHECKING:
     from .algorithm import TeamPPOConfig
 
-SHUFFLE_STREAM = 3
-
 
 class Report(NamedTuple):
     weights: dict[str, Arrays]  # from the first learner only; all have the same
     figures: dict[str, dict[str, float]]  # team -> name -> value
     memory: dict[str, int]
+    peak_gpu_bytes: int
 
 
 class TeamLearner(TorchLearner):
@@ -73,7 +73,7 @@ class TeamLearner(TorchLearner):
     ) -> Report:
         """Learn from the received blocks."""
         random = np.random.default_rng(
-            [SHUFFLE_STREAM, self.plan.config.seed, self._learner_index, iteration]
+            [seeds.SHUFFLING, self.plan.config.seed, self._learner_index, iteration]
         )
         blocks = [self.blocks.pop(number) for number in sorted(self.blocks)]
         figures = {}
@@ -86,7 +86,8 @@ class TeamLearner(TorchLearner):
                 dict(zip(names, columns, strict=True)), moments[team], progress, random
             )
         weights = {team: get_weights(trainer.module) for team, trainer in self.trainers.items()}
-        return Report(weights if self._learner_index == 0 else {}, figures, process_memory())
+        on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else 0
+        return Report(weights if self._learner_index == 0 else {}, figures, process_memory(), on_gpu)
 
     def optimiser_states(self) -> dict[str, Arrays]:
         return {team: trainer.optimiser.get_state() for team, trainer in self.trainers.items()}

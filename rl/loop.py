@@ -18,6 +18,7 @@ from ..experiment.local_ray import ray_session
 from ..experiment.run_folder import RunFolder
 from ..experiment.tracking import Tracker
 from ..pettingzoo_envs.team_env import Arrays
+from . import seeds
 from .algorithm import TeamPPO, TeamPPOConfig, TrainingState
 from .modules import adopt_weights, build_module, get_weights
 from .placement import Layout, check_nodes
@@ -29,7 +30,6 @@ from .user_code import make_games
 
 log = logging.getLogger(__name__)
 
-WEIGHT_STREAM = 4
 
 OnRow = Callable[[dict[str, Any]], bool | None]  # returns True to stop the run
 
@@ -39,7 +39,7 @@ def first_state(plan: Plan, borrowed: dict[str, Arrays]) -> TrainingState:
     weights = {}
     with single_threaded_torch():
         for number, team in enumerate(plan.teams):
-            seed = int(np.random.SeedSequence([WEIGHT_STREAM, plan.config.seed, number]).generate_state(1)[0])
+            seed = int(np.random.SeedSequence([seeds.WEIGHTS, plan.config.seed, number]).generate_state(1)[0])
             module = build_module(team, plan.spec, plan.critic_of(team), plan.code.folder, seed)
             if team.name in borrowed:
                 adopt_weights(module, borrowed[team.name], f"init_from (team {team.name})")

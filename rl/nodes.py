@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ..experiment.errors import InputError
+from ..experiment.local_ray import cluster_is_given
 
 # Custom Ray resources that mark a node's role: `ray start --resources '{"huddle_runner": 1}'`.
 RUNNER_NODE = "huddle_runner"
@@ -39,11 +40,11 @@ class Node:
 
 
 def on_cluster() -> bool:
-    """Whether this process belongs to a Ray job, or is connected to a Ray of several nodes."""
+    """Whether this process belongs to a Ray job, is given RAY_ADDRESS, or uses a Ray of several nodes."""
     if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
         return True
     ray = sys.modules.get("ray")
-    return ray is not None and ray.is_initialized() and len(ray.nodes()) > 1
+    return len(ray.nodes()) > 1 if ray is not None and ray.is_initialized() else cluster_is_given()
 
 
 def live_nodes() -> list[Node]:

@@ -3,6 +3,7 @@
 `torch.optim` would add a second of imports to every start, and a loop over tensors to every step.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +18,7 @@ class FlatAdam:
         nn.utils.vector_to_parameters(self.weights, module.parameters())  # they become views of the vector
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.steps = 0
+        self._sizes = {name: parameter.numel() for name, parameter in module.named_parameters()}
 
     def step(self, gradient: Tensor, lr: float, max_norm: float) -> None:
         gradient = gradient * (max_norm / gradient.norm()).clamp(max=1)
@@ -27,10 +29,18 @@ class FlatAdam:
         self.weights.addcdiv_(self.mean, scale, value=-lr / (1 - BETA1**self.steps))
 
     def get_state(self) -> Arrays:
-        state = {"mean": self.mean, "square": self.square, "steps": torch.tensor([self.steps])}
-        return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in state.items()}
+        moments = {name: tensor.to("cpu", copy=True).numpy() for name, tensor in self._moments().items()}
+        return moments | {"steps": np.array([self.steps])}
 
     def set_state(self, state: Arrays) -> None:
-        self.mean.copy_(torch.tensor(state["mean"]))
-        self.square.copy_(torch.tensor(state["square"]))
+        for name, tensor in self._moments().items():
+            tensor.copy_(torch.tensor(state[name]))
         self.steps = int(state["steps"][0])
+
+    def _moments(self) -> dict[str, Tensor]:
+        """Views by parameter, so that a checkpoint does not depend on the order of the layers."""
+        return {
+            f"{moment}/{name}": part
+            for moment, vector in (("mean", self.mean), ("square", self.square))
+            for name, part in zip(self._sizes, vector.split(list(self._sizes.values())), strict=True)
+        }

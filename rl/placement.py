@@ -17,7 +17,7 @@ from ..experiment.errors import InputError
 from .nodes import LEARNER_NODE, RUNNER_NODE, Node, live_nodes, on_cluster, require_on_nodes
 
 MAX_THREADS = 8  # of one process; past this, more processes scale better
-MIN_COMPILED_GAMES = 16  # per runner by default: fewer cost more to ship than to play
+MIN_COMPILED_GAMES = 32  # per runner by default: fewer cost more to ship than to play
 SLIVER = 0.001  # of a role's resource, so a node marked with 1 holds 1,000 actors
 RELEASE_SECONDS = 10  # for the actors of a run that has just ended to give their CPUs back
 
@@ -44,6 +44,11 @@ def plan_layout(resources: ResourcesConfig, *, games: int, python_game: bool) ->
     if resources.runners is not None and resources.runners > games:
         raise InputError(
             f"resources.runners={resources.runners} needs at least that many games, but there are {games}."
+        )
+    if (resources.learners or 0) > 1 and 0 < (resources.gpus_per_learner or 0) < 1:
+        raise InputError(
+            "The learners of one run cannot share a GPU, as NCCL refuses that. "
+            "Set resources.gpus_per_learner=1, or resources.learners=1."
         )
     most_runners = games if python_game else max(1, games // MIN_COMPILED_GAMES)
     if resources.runners == resources.learners == 0 or not on_cluster():

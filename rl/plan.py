@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from ..experiment.errors import InputError
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
+from ..pettingzoo_envs.loading import game_files
 from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays
 from .config import AlgoConfig, TrainConfig
+from .memory_use import usable_memory
 from .saved import SavedTeams
 from .teams import Team, split_agents
 from .user_code import UserCode, make_games
@@ -109,6 +110,9 @@ def _make_team(
         only = next(iter(saved.teams)) if len(saved.teams) == 1 else None
         donor = saved.team((own and own.init_team) or only or name)
         inherited, borrowed[name] = donor.model.model_dump(), saved.weights[donor.name]
+        if ":" in donor.model.name and (copy := saved.folder.game_folder()):  # the donor's own file, not ours
+            (file, *_) = game_files(donor.model.name, copy) or [None]
+            inherited["name"] = f"{file}:{donor.model.name.rpartition(':')[2]}" if file else donor.model.name
     model = config.model_of(name, inherited)
     if model.agent_ids is None:
         alike = any(len(places) > 1 for _, places in Team(name, agents, model).members(spec))
@@ -163,12 +167,17 @@ def _check_batch(plan: Plan) -> None:
         )
     widest = max(team.model.width * (team.model.passes + team.model.layers) for team in plan.teams)
     recurrent = any(team.model.cell != "mlp" for team in plan.teams)
+    if recurrent and not config.algo.sequence and plan.sequence < min(4, config.algo.rollout):
+        raise InputError(
+            f"algo.rollout={config.algo.rollout} cannot be cut into sequences of 4 to {SEQUENCE} steps, "
+            "which a recurrent cell learns from. Choose a multiple of 8, or set algo.sequence."
+        )
     memory = 8 * max(team.model.width for team in plan.teams) // plan.sequence if recurrent else 0
     batch = BATCH_COPIES * steps * (observation_bytes(plan.spec) + slots * (64 + memory))
     activations = (
         slots * widest * 32 * (4 * plan.sequence if recurrent else 1)
     )  # of the least that is learned on
-    available = psutil.virtual_memory().total
+    available = usable_memory()
     if batch + activations > available:
         raise InputError(
             f"An iteration of {games:,} games x {config.algo.rollout} steps x {slots:,} agents needs about "

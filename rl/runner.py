@@ -10,6 +10,7 @@ from ray.rllib.env.env_runner import EnvRunner
 
 from ..experiment.errors import InputError, RunError
 from ..pettingzoo_envs.team_env import Arrays
+from . import seeds
 from .actor import acting_call
 from .block import Block, Sample
 from .fast_call import FastCall
@@ -20,9 +21,6 @@ from .user_code import make_games
 
 if TYPE_CHECKING:
     from .algorithm import TeamPPOConfig
-
-# First entries of the seeds, so that no two uses share a random stream.
-GAME_STREAM, NOISE_STREAM = 1, 2
 
 
 class Order(NamedTuple):
@@ -49,6 +47,7 @@ class TeamRunner(EnvRunner):
         self.threads = Threads(1 if self.plan.python_game else config.layout.runner_threads)
         self.calls: dict[str, FastCall] = {}
         self.blocks: dict[int, Block] = {}
+        self.iteration = -1
         self.saved_blocks: dict[int, Arrays] = {}  # from a checkpoint, for blocks not yet made
 
     def sample(self, order: Order) -> Delivery | Exception:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -67,15 +66,17 @@ class TeamRunner(EnvRunner):
         self.calls = self.calls or self._make_calls()
         for team, weights in order.weights.items():
             set_weights(self.calls[team].module, weights)
-        for number in self.blocks.keys() - order.blocks.keys():
-            self.blocks.pop(number).env.close()
+        if order.iteration != self.iteration:  # a second order in one iteration holds only another's blocks
+            for number in self.blocks.keys() - order.blocks.keys():
+                self.blocks.pop(number).env.close()
+        self.iteration = order.iteration
         for number in order.blocks.keys() - self.blocks.keys():
             self.blocks[number] = self._make_block(number, order)
 
         def play(number: int) -> Sample:
             block = self.blocks[number]
             block.env.set_progress(order.progress)
-            random = np.random.default_rng([NOISE_STREAM, config.seed, number, order.iteration])
+            random = np.random.default_rng([seeds.TRAINING_NOISE, config.seed, number, order.iteration])
             sample = block.sample(config.algo, plan.sequence, random)
             return sample._replace(rows=ray.put(sample.rows)) if self.is_remote else sample
 
@@ -94,9 +95,12 @@ class TeamRunner(EnvRunner):
         plan = self.plan
         env = make_games(plan.config, order.blocks[number], plan.code.folder)
         env.set_progress(order.progress)
-        block = Block(env, plan.teams, self.calls, [GAME_STREAM, plan.config.seed, number, order.iteration])
+        block = Block(
+            env, plan.teams, self.calls, [seeds.TRAINING_GAMES, plan.config.seed, number, order.iteration]
+        )
         saved = self.saved_blocks.pop(number, None)
-        if saved is not None and len(saved["start"]) == env.games:
+        # With another number of cores, or a game whose arrays have changed, new episodes begin instead.
+        if saved is not None and _shapes(saved) == _shapes(block.get_state() or {}):
             block.set_state(saved)
         return block
 
@@ -117,3 +121,7 @@ class TeamRunner(EnvRunner):
         while self.blocks:
             self.blocks.popitem()[1].env.close()
         self.threads.close()
+
+
+def _shapes(state: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in state.items()}

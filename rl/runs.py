@@ -1,6 +1,8 @@
 """`train` and `resume`: from a config to a finished run folder. Input is checked before torch is imported."""
 
+import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from ..experiment.checkpoints import Checkpoint
 from ..experiment.config import GAME_FOLDER, Overrides, Source, flatten, merge, parse_overrides
 from ..experiment.errors import InputError
+from ..experiment.local_ray import cluster_is_given, ray_session
 from ..experiment.run_folder import RunFolder
 from ..experiment.tracking import Tracker, check_wandb
 from ..pettingzoo_envs.loading import game_version, pack_game
@@ -17,6 +20,8 @@ from .placement import plan_layout
 from .plan import Plan, make_plan
 from .saved import read_lineup
 from .user_code import UserCode
+
+log = logging.getLogger(__name__)
 
 EVALUATION = "evaluation.json"
 FIXED_ON_RESUME = ("env", "model", "teams", "seed", "init_from", "algo.name", "algo.critic")
@@ -105,7 +110,10 @@ def _carry_out(
     rewrite_config: bool = False,
 ) -> Run:
     config, main_metric = plan.config, plan.spec.main_metric
-    layout = plan_layout(config.resources, games=plan.games, python_game=plan.python_game)
+    resources = config.resources
+    attach = cluster_is_given() and (resources.runners, resources.learners) != (0, 0)
+    with ray_session(resources) if attach else nullcontext():
+        layout = plan_layout(resources, games=plan.games, python_game=plan.python_game)
     from .evaluation import evaluate
     from .loop import TrainingLoop, first_state
 
@@ -127,6 +135,10 @@ def _carry_out(
     with Tracker(folder, config.wandb, start=env_steps, step_key="env_steps") as tracker:
         if env_steps < config.steps:
             env_steps = TrainingLoop(folder, plan, layout, tracker, on_row).run(initial)
+        if env_steps == plan.games * config.algo.rollout >= config.steps:
+            log.warning(
+                "The budget allowed one iteration, of %s env steps. Raise `steps` to learn.", env_steps
+            )
         if env_steps >= config.steps and config.evaluation.episodes != 0:
             fewest, most = EVALUATION_EPISODES
             affordable = min(most, max(fewest, int(EVALUATION_SHARE * config.steps / episode_length)))

@@ -1,5 +1,7 @@
 """Deals a run's blocks of games to its runners, and collects what they played."""
 
+import logging
+import time
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -13,6 +15,10 @@ from .runner_pool import NoRunners, RunnerPool
 if TYPE_CHECKING:
     from .algorithm import TeamPPOConfig
 
+log = logging.getLogger(__name__)
+
+SILENCE_SECONDS = 120  # a longer rollout is reported, since the game may hang
+STOP_SECONDS = 15  # a stop waits no longer for a rollout
 MOST_TRIES = 5  # at one iteration's blocks
 
 
@@ -66,12 +72,20 @@ class RemoteSampler:
     def collect(self) -> Delivery:
         order = self._order
         assert order is not None
-        collected = Delivery({}, {})
+        collected, since, patience = Delivery({}, {}), time.monotonic(), SILENCE_SECONDS
         while missing := {
             number: games for number, games in order.blocks.items() if number not in collected.samples
         }:
             if not self._calls:
                 self._deal(order._replace(blocks=missing))
+            waited = time.monotonic() - since
+            if self.pool.interrupt.requested and waited > STOP_SECONDS:
+                raise NoRunners("The runners did not finish their rollout in time for the stop.")
+            if waited > patience:
+                patience *= 2
+                log.warning(
+                    "Runner %d has been in one rollout for %.0f s.", min(self._calls.values()), waited
+                )
             for call in ray.wait(list(self._calls), num_returns=len(self._calls), timeout=1.0)[0]:
                 runner = self._calls.pop(call)
                 try:

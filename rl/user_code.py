@@ -1,12 +1,13 @@
 """The user's own game and model files, as bytes that any process can load them from."""
 
-import atexit
-import shutil
-import tempfile
+import hashlib
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock
+
+from ..experiment.cache import cache_folder
 from ..pettingzoo_envs.loading import make_team_env
 from ..pettingzoo_envs.team_env import TeamEnv
 from .config import TrainConfig
@@ -29,17 +30,20 @@ class UserCode:
 
     @property
     def folder(self) -> Path | None:
-        """A local copy that lasts as long as this process."""
+        """A copy on this machine."""
         return _unpack(self.files) if self.files else None
 
 
 @cache
 def _unpack(files: tuple[tuple[str, bytes], ...]) -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="huddle-code-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    for name, content in files:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+    """Under the hash of the content, so that Numba finds what it compiled for an earlier run."""
+    folder = cache_folder() / f"code-{hashlib.sha256(repr(files).encode()).hexdigest()[:32]}"
+    with FileLock(folder.with_suffix(".lock")):
+        for name, content in files:
+            file = folder / name
+            if not file.is_file() or file.read_bytes() != content:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
     return folder
 
 

@@ -12,9 +12,12 @@ os.environ.update(
     WANDB_MODE="offline",
     WANDB_BASE_URL="http://127.0.0.1:9",
     WANDB_ERROR_REPORTING="false",
+    OMP_NUM_THREADS="1",  # tests run side by side
     SDL_VIDEODRIVER="dummy",
     PYGAME_HIDE_SUPPORT_PROMPT="1",
 )
+if not os.environ.get("HUDDLE_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session")

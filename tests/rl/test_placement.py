@@ -34,7 +34,7 @@ def counts(layout):
         ({"cores": 1, "python_game": True}, (0, 0, 0), (1, 1)),
         ({"cores": 16, "gpus": 1}, (15, 0, 1), (1, 1)),
         ({"cores": 16, "gpus": 2, "learners": 2}, (14, 2, 1), (1, 1)),
-        ({"cores": 16, "gpus": 1, "learners": 2, "gpus_per_learner": 0.5}, (14, 2, 0.5), (1, 1)),
+        ({"cores": 16, "gpus": 1, "learners": 1, "gpus_per_learner": 0.5}, (15, 1, 0.5), (1, 1)),
         ({"cores": 4, "gpus": 1, "gpus_per_learner": 0}, (0, 0, 0), (4, 4)),
         ({"cores": 4, "python_game": True, "learners": 1}, (3, 1, 0), (1, 4)),
     ],
@@ -58,7 +58,7 @@ def test_one_machine_refuses_with_both_numbers():
 def test_never_more_runners_than_games():
     resources = ResourcesConfig(cpus=32, gpus_per_learner=0)
     assert plan_layout(resources, games=5, python_game=True).runners == 5
-    assert plan_layout(resources, games=64, python_game=False).runners == 4
+    assert plan_layout(resources, games=128, python_game=False).runners == 4
     with pytest.raises(InputError, match=r"runners=6 .* there are 5"):
         plan_layout(ResourcesConfig(runners=6), games=5, python_game=True)
 

@@ -10,6 +10,7 @@ from huddle.rl.actor import acting_call
 from huddle.rl.advantages import gae, mix_rewards
 from huddle.rl.block import Block
 from huddle.rl.config import load_config
+from huddle.rl.episodes import join_episodes
 from huddle.rl.fast_call import FastCall, has_bfloat16
 from huddle.rl.loss import SUMS, learning, ppo_loss
 from huddle.rl.minibatches import Chunk, Minibatches
@@ -176,3 +177,23 @@ def test_with_no_compiler_the_plain_path_runs(monkeypatch, tmp_path, caplog):
     fast = FastCall(module, learning, compiled=True)
     assert torch.equal(fast(batch)["totals"], learning(module, batch)["totals"])
     assert "without compiled code" in caplog.text
+
+
+def test_models_that_differ_only_in_their_critic_do_not_share_compiled_code():
+    settings = {"model.channel": "local", "model.separate_critic": True}
+    (local, batch), (central, _) = (played(settings | {"algo.critic": kind}) for kind in ("local", "central"))
+    assert local.state_dict().keys() == central.state_dict().keys()
+    assert FastCall(local, learning)._fingerprint(batch) != FastCall(central, learning)._fingerprint(batch)
+
+
+def test_compiled_acting_with_a_local_channel_agrees_with_the_learner():
+    module, batch = played({"model.channel": "local", "model.exchanges": 1, "model.max_neighbours": 3})
+    fast = acting_call(module, compiled=True)
+    torch.testing.assert_close(fast(batch)["log_prob"], batch["log_prob"], atol=1e-5, rtol=0)
+    assert fast.compiled
+
+
+def test_an_episode_that_reports_no_success_counts_as_a_failure():
+    won = {"episode_length": np.ones(1), "success_rate": np.ones(1), "laps": np.ones(1)}
+    joined = join_episodes([won, {"episode_length": np.ones(3)}])
+    assert (joined["success_rate"].mean(), len(joined["laps"])) == (0.25, 1)

@@ -1,6 +1,7 @@
 """Whole runs: seeds, resuming, scaling out, and models from outside."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from huddle.experiment.config import ResourcesConfig
 from huddle.experiment.errors import InputError, RunError
 from huddle.experiment.local_ray import ray_session
 from huddle.experiment.run_folder import RunFolder
+from huddle.models.team import section
 from huddle.pettingzoo_envs import traffic_junction_v0
 from huddle.rl import evaluate, load_policy, resume, train
 from huddle.rl.algorithm import TeamPPO, TeamPPOConfig
@@ -120,12 +122,31 @@ def test_the_example_model_learns_to_speak(tmp_path):
     run = train(settings | IN_PROCESS, {"model.options.cost": 0.02}, out=tmp_path / "run")
     assert run.evaluation["metrics"]["success_rate"]["mean"] > 0.9  # a gate left at chance allows 0.63
     assert evaluate(run, mute=True)["metrics"]["success_rate"]["mean"] < 0.32
+    heir = train(
+        {"env.name": TELL, "init_from": run.path, "steps": 1} | IN_PROCESS,
+        {"evaluation.episodes": 200},
+        out=tmp_path / "heir",
+    )
+    assert heir.evaluation["metrics"]["success_rate"]["mean"] > 0.8
 
 
 def test_commnet_learns_to_speak_under_stock_ppo():
     command = [sys.executable, ROOT / "examples/stock_rllib.py", TELL, "8"]
     output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
     assert float(output.split()[-1]) > 0.8  # chance: 0.25
+
+
+@pytest.mark.skipif(
+    not os.environ.get("HUDDLE_TEST_GPU"), reason="set HUDDLE_TEST_GPU=1 on a host with a GPU"
+)
+@pytest.mark.parametrize("cell", ["mlp", "lstm"])
+def test_a_gpu_learner_trains_and_its_run_resumes_on_a_cpu(tmp_path, cell):
+    settings = {"env.level": "easy", "model.cell": cell, "steps": 200_000, "algo.games": 64}
+    on_gpu = {"resources.runners": 2, "resources.gpus_per_learner": 1}
+    run = train("traffic_junction", settings | on_gpu, out=tmp_path / "run")
+    assert run.evaluation["metrics"]["success_rate"]["low"] > 0.75
+    on_cpu = resume(run, {"steps": 220_000, "resources.gpus_per_learner": 0, "resources.runners": 0})
+    assert on_cpu.evaluation["metrics"]["success_rate"]["low"] > 0.75
 
 
 class TestSeveralProcesses:
@@ -144,7 +165,8 @@ class TestSeveralProcesses:
             algorithm = TeamPPO(TeamPPOConfig().for_run(plan, Layout(0, learners, 0, 2, 1)))
             algorithm.start_from(first_state(plan, {}))
             algorithm.train()
-            gradients.append(10 * algorithm.snapshot().optimisers["team"]["mean"])
+            moments = section(algorithm.snapshot().optimisers["team"], "mean")
+            gradients.append(10 * np.concatenate(list(moments.values())))
             cars = [block["games/acts"].sum() for block in algorithm.snapshot().blocks.values()]
             algorithm.stop()
         assert cars[0] != cars[1]
