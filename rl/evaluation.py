@@ -1,6 +1,8 @@
 """Scores a run's teams on fresh episodes, at the game's final difficulty, in float32."""
 
 import logging
+import threading
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 BLOCK_AGENTS = 4096  # that one thread plays at once
 BLOCK_PYTHON_GAMES = 32
 MOST_BLOCKS = 8  # the episodes are dealt to these whatever the machine, so its cores do not change the result
+NOTICE_SECONDS = 15  # between the lines of a long evaluation
 MAY_CHANGE = ("env.", "seed", "evaluation.", "resources.cpus", "teams.")
 
 
@@ -118,7 +121,12 @@ def _play_episodes(
     left = np.array([len(range(game, count, games)) for game in range(games)])
     python_game = isinstance(block.env, ParallelTeamEnv)  # its stated limit may be one that it never reaches
     limit = (not python_game and block.env.spec.max_steps) or config.evaluation.max_steps
+    notice = time.monotonic() + NOTICE_SECONDS
     while left.any():
+        if time.monotonic() > notice and threading.current_thread() is threading.main_thread():
+            notice += NOTICE_SECONDS
+            done, longest = 1 - left.sum() / count, block.episodes.lengths.max()
+            log.info("Evaluating: %.0f%% done, now at step %d of at most %d.", 100 * done, longest, limit)
         outcome = block.step(random)
         cut = (block.episodes.lengths >= limit) & ~outcome.done
         ended = outcome.done | cut

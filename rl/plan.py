@@ -28,6 +28,7 @@ SHORTEST_ROLLOUT = 8
 SEQUENCE = 8
 
 BATCH_COPIES = 4  # with the runner, in the object store, with the learner, and the next batch
+SHORT_RUN_AGENT_STEPS = 200_000
 COMPILE_FROM_SECONDS = 45  # of one core's estimated work; below that, compiling costs more than it saves
 
 
@@ -59,6 +60,12 @@ class Plan:
         return any(
             len(shape) == 3 for kind in self.spec.kinds for shape, _ in kind.observation_parts.values()
         )
+
+    @property
+    def needs_processes(self) -> bool:
+        """Only processes spread an outside game over cores, but a short run ends before they have started."""
+        agent_steps = self.config.steps * len(self.spec.agents)
+        return self.python_game and (self.has_images or agent_steps > SHORT_RUN_AGENT_STEPS)
 
     def critic_of(self, team: Team) -> str | None:
         return None if team.frozen else self.config.algo.critic

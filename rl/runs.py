@@ -113,7 +113,7 @@ def _carry_out(
     resources = config.resources
     attach = cluster_is_given() and (resources.runners, resources.learners) != (0, 0)
     with ray_session(resources) if attach else nullcontext():
-        layout = plan_layout(resources, games=plan.games, python_game=plan.python_game)
+        layout = plan_layout(resources, games=plan.games, python_game=plan.needs_processes)
     from .evaluation import evaluate
     from .loop import TrainingLoop, first_state
 
