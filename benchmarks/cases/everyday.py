@@ -11,14 +11,19 @@ from harness import ENVIRONMENT, Harness
 
 def preset(harness: Harness) -> Iterator[Figure]:
     """The traffic_junction preset, from launch to the end of its evaluation"""
-    result = harness.huddle("traffic_junction", {"evaluation.episodes": 4000})
-    metrics = {
-        name: Spread(*(value[key] for key in ("mean", "low", "high")))
-        for name, value in result["metrics"].items()
-    }
-    yield Figure("launch to exit", Spread.of([result["exit_seconds"]]), "s", at_most=120)
-    yield Figure("success rate (range: 95% interval)", metrics["success_rate"] * 100, "%", at_least=99.2)
-    yield Figure("cars completed (range: 95% interval)", metrics["cars_completed"], at_least=16)
+    caches = harness.empty_caches()
+    for seed in range(1, harness.repeats + 1):
+        result = harness.huddle("traffic_junction", {"seed": seed}, variables=caches)
+        failures, cars = (
+            Spread(*(result["metrics"][name][key] for key in ("mean", "low", "high")))
+            for name in ("failure_rate", "cars_completed")
+        )
+        when = "empty caches" if seed == 1 else "warm caches"
+        yield Figure(
+            f"seed {seed}, launch to exit, {when}", Spread.of([result["exit_seconds"]]), "s", at_most=120
+        )
+        yield Figure(f"seed {seed}, failures (range: 95% interval)", failures * 100, "%", at_most=0.8)
+        yield Figure(f"seed {seed}, cars completed (range: 95% interval)", cars, at_least=16)
 
 
 def seconds_until(harness: Harness, text: str, *arguments: str) -> float:
@@ -48,7 +53,7 @@ def seconds_until(harness: Harness, text: str, *arguments: str) -> float:
 def start_up(harness: Harness) -> Iterator[Figure]:
     """The first progress line, --help and a config error, with warm caches"""
     for name, limit, *command in (
-        ("first progress line", 10, "steps/s", "train", "traffic_junction"),
+        ("first progress line", 10, "env steps", "train", "traffic_junction"),
         ("--help", 1, "Usage", "--help"),
         ("config error", 1, "Error", "train", "traffic_junction", "model.widht=8"),
     ):
