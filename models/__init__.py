@@ -7,26 +7,42 @@ if TYPE_CHECKING:
     from .commnet import CommNet, Independent
     from .config import ModelConfig
     from .draws import Draws, Noise
+    from .hierarchical import Hierarchical
+    from .recursive import Recursive
+    from .task_conditional import TaskConditional
     from .team import KindShape, TeamInput, TeamShape
     from .team_module import TeamModule, Thought
+    from .variational import Cloned, Shared, Variational
 
 __all__ = [
+    "Cloned",
     "CommNet",
     "Draws",
+    "Hierarchical",
     "Independent",
     "KindShape",
     "ModelConfig",
     "Noise",
+    "Recursive",
+    "Shared",
+    "TaskConditional",
     "TeamInput",
     "TeamModule",
     "TeamShape",
     "Thought",
+    "Variational",
 ]
 
 # Loaded on first use, so that reading a config imports no torch.
 _HOMES = {
     "CommNet": "commnet",
     "Independent": "commnet",
+    "Variational": "variational",
+    "Shared": "variational",
+    "Cloned": "variational",
+    "Hierarchical": "hierarchical",
+    "Recursive": "recursive",
+    "TaskConditional": "task_conditional",
     "ModelConfig": "config",
     "Draws": "draws",
     "Noise": "draws",

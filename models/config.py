@@ -1,8 +1,8 @@
 """The settings of a team's model."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from ..experiment.errors import unknown_name
 from ..experiment.settings import Settings
@@ -11,7 +11,14 @@ from ..experiment.settings import Settings
 BUILT_IN_MODELS = {
     "commnet": ("CommNet", "Agents exchange continuous messages, learned by backpropagation"),
     "independent": ("Independent", "The same network with no channel"),
+    "variational": ("Variational", "A random latent, shared by the team, coordinates its exploration"),
+    "shared": ("Shared", "Baseline of variational: the same latent with no randomness"),
+    "cloned": ("Cloned", "Baseline of variational: one policy for all agents, with no latent"),
+    "hierarchical": ("Hierarchical", "A slow policy picks goals, which gate a fast policy's actions"),
+    "recursive": ("Recursive", "A policy for a task that can call itself on the game's other tasks"),
+    "task_conditional": ("TaskConditional", "Baseline of recursive: the same network with no calls"),
 }
+NEED_TASKS = ("recursive", "task_conditional")
 
 
 class ModelConfig(Settings):
@@ -25,9 +32,24 @@ class ModelConfig(Settings):
     channel: Literal["mean", "local"] = "mean"
     range: float = Field(default=5.0, gt=0)  # of the local channel, as a Chebyshev distance
     max_neighbours: int = Field(default=16, ge=1, le=256)  # the local channel hears this many, nearest first
+    talk: bool = False  # gives a channel to a model that can do without one, such as variational
     separate_critic: bool = False
     share_weights: bool = True
+    agent_heads: bool = False  # each agent has action heads of its own, even if the rest is shared
     agent_ids: bool | None = None  # None: on for outside games that are not size-free
+    latent_size: int = Field(default=8, ge=1, le=4096)  # variational and shared
+    latent_steps: int = Field(default=1, ge=1, le=1_000_000)  # variational keeps its noise this long
+    kl_weight: float = Field(default=1e-3, ge=0)
+    goals: int = Field(default=8, ge=2, le=4096)  # hierarchical
+    goal_steps: int = Field(default=4, ge=1, le=1_000_000)  # an agent keeps its goal this long
+    task_input: Literal["words", "ids"] = "words"  # recursive and task_conditional
+    call_depth: int = Field(default=1, ge=1, le=16)  # calls that may be under way at once
+    call_steps: int = Field(default=15, ge=1, le=1_000_000)  # a call is ended after this many env steps
+    call_bonus: float = 0.02  # extra reward in training, at the end of its ramp
+    call_bonus_per: Literal["step", "call"] = "step"  # paid for a step inside a call, or one that begins any
+    call_bonus_start: float = Field(default=0.2, ge=0, le=1)  # shares of training
+    call_bonus_end: float = Field(default=0.6, ge=0, le=1)
+    fine_tune: bool = True  # a called task's decisions are trained on its caller's reward
     options: dict[str, Any] = Field(default_factory=dict)  # for a model of your own
 
     @field_validator("name")
@@ -36,6 +58,23 @@ class ModelConfig(Settings):
         if ":" not in name and name not in BUILT_IN_MODELS:
             raise unknown_name("model.name", name, BUILT_IN_MODELS)
         return name
+
+    @model_validator(mode="after")
+    def _check_ramp(self) -> Self:
+        if self.call_bonus_start > self.call_bonus_end:
+            raise ValueError(
+                f"call_bonus_start={self.call_bonus_start} is above call_bonus_end={self.call_bonus_end}."
+            )
+        return self
+
+    @property
+    def wants_channel(self) -> bool:
+        """For a model whose channel is optional. Asking for the local channel is asking for one."""
+        return self.talk or self.channel == "local"
+
+    def head_copies(self, agents: int) -> int | None:
+        """How many sets of weights a head has, or None if the agents share one."""
+        return agents if self.agent_heads or not self.share_weights else None
 
     @property
     def passes(self) -> int:

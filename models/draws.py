@@ -44,6 +44,12 @@ class Draws:
         self.noise = noise
         self.replay = replay
         self.choices: dict[str, Choice] = {}
+        self.kept: Columns = {}
+
+    def keep(self, name: str, value: Tensor) -> Tensor:
+        """Store [B, T, N, ...] with the rollout. The learner gets it back, and need not work it out again."""
+        self.kept[name] = self.replay.get(name, value)
+        return self.kept[name]
 
     def categorical(self, name: str, logits: Tensor, mask: Tensor, first_slot: int = 0) -> Tensor:
         """Pick K times among A options, by the Gumbel-max rule. [B, T, n, K, A] -> int64 [B, T, n, K]."""

@@ -31,6 +31,11 @@ class Dense(nn.Module):
         return y + self.bias.to(y.dtype)  # apart from the product, the compiler fuses it with what follows
 
 
+def one_hot(index: Tensor, size: int) -> Tensor:
+    """[...] -> bool [..., size]. An index out of range gives all False."""
+    return index.unsqueeze(-1) == torch.arange(size, device=index.device)
+
+
 def mlp(inputs: int, width: int, layers: int, activation: str, copies: int | None = None) -> nn.Sequential:
     """`layers` dense layers of `width`, each followed by the activation."""
     parts: list[nn.Module] = []

@@ -38,7 +38,7 @@ class Streams(nn.Module):
         hidden = encoded
         for cell in self.cells:
             hidden = cell(
-                hidden, self._hear(hidden, inputs.talks, inputs.neighbours) if self.channel else None
+                hidden, self.hear(hidden, inputs.talks, inputs.neighbours) if self.channel else None
             )
         return hidden, {}
 
@@ -53,12 +53,12 @@ class Streams(nn.Module):
                 if self.listen is None:
                     state = self.cell(x, state)
                 else:
-                    heard = self._hear(state[0], inputs.talks[:, t], neighbours)
+                    heard = self.hear(state[0], inputs.talks[:, t], neighbours)
                     state = self.cell(x + self.listen(heard), state)
             steps.append(state[0])
         return torch.stack(steps, 1), dict(zip(self.memory_shapes, state, strict=True))
 
-    def _hear(self, hidden: Tensor, talks: Tensor, neighbours: Tensor | None) -> Tensor:
+    def hear(self, hidden: Tensor, talks: Tensor, neighbours: Tensor | None) -> Tensor:
         if self.muted:
             return torch.zeros_like(hidden)
         if self.channel == "local":

@@ -7,7 +7,7 @@ starts with "team/" has no agent axis.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +15,8 @@ from torch import Tensor
 
 Columns = dict[str, Tensor]
 Value = TypeVar("Value")
+
+TASK_PART = "task"  # of an observation: the agent's task, one-hot
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,22 @@ class TeamShape:
     kinds: tuple[KindShape, ...]
     state_size: int = 0
     has_bystanders: bool = False
+    tasks: tuple[str, ...] = ()  # each is words with spaces between
+    held_out_tasks: tuple[str, ...] = ()
+
+    def seeing_tasks(self) -> "TeamShape":
+        """The same team, with the task as one more part of each observation."""
+        part = {TASK_PART: (len(self.tasks),)} if self.tasks else {}
+        kinds = tuple(replace(kind, observations=kind.observations | part) for kind in self.kinds)
+        return replace(self, kinds=kinds)
+
+    def blind_to_tasks(self) -> "TeamShape":
+        """The inverse of `seeing_tasks`."""
+        kinds = tuple(
+            replace(kind, observations={k: v for k, v in kind.observations.items() if k != TASK_PART})
+            for kind in self.kinds
+        )
+        return replace(self, kinds=kinds)
 
     @property
     def size(self) -> int:
@@ -61,6 +79,8 @@ class TeamInput(NamedTuple):
     memory: Columns  # before the first step: [B, N, ...], or [B, ...] under "team/"
     neighbours: Tensor | None = None  # int32 [B, T, N, K]: the slots in range, padded with -1
     state: Tensor | None = None  # [B, T, S], for a central critic only
+    task: Tensor | None = None  # int64 [B, T, N]: an index into `TeamShape.tasks`
+    progress: Tensor | None = None  # [B, T]: the share of training done, for a module that `reads_progress`
 
     @classmethod
     def from_columns(cls, columns: Columns, team: TeamShape) -> "TeamInput":
@@ -74,6 +94,8 @@ class TeamInput(NamedTuple):
             memory={name: part[:, 0] for name, part in section(columns, "memory").items()},
             neighbours=columns.get("neighbours"),
             state=columns.get("team/state"),
+            task=columns.get("task"),
+            progress=columns.get("team/progress"),
         )
 
 

@@ -1,7 +1,8 @@
 """`TeamModule`: the RLlib module of one team, and the base of every model."""
 
 import logging
-from typing import Any, NamedTuple, cast
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, cast
 
 import torch
 from ray.rllib.core.rl_module.torch import TorchRLModule
@@ -10,10 +11,12 @@ from torch import Tensor, nn
 from .config import ModelConfig
 from .critic import Critic
 from .draws import EVERY_SLOT, Draws, Noise
+from .gates import Gate
 from .heads import ActionHead
+from .layers import one_hot
 from .normaliser import Normaliser
 from .streams import Streams
-from .team import Columns, TeamInput, TeamShape, column_name, section
+from .team import TASK_PART, Columns, TeamInput, TeamShape, column_name, section
 
 # RLlib warns of its own use of RLModuleConfig whenever a module is built.
 logging.getLogger("ray._common.deprecation").addFilter(
@@ -28,6 +31,10 @@ class Thought(NamedTuple):
     memory: Columns | None = None  # after the last step, as `memory_shapes` lists it
     extra_reward: Tensor | None = None  # [B, T, N], added to the game's in training
     extra_loss: Tensor | None = None  # [B, T, N], added to each acting agent's loss
+    gates: dict[str, Gate] | None = None  # kind -> what its action distribution is multiplied by
+    for_critic: Tensor | None = None  # in place of `hidden`, if that shows this step's choices
+    trains_action: Tensor | None = None  # bool [B, T, N]: where actions are trained; by default, `acts`
+    tallies: Columns | None = None  # name -> [B, T, N], as `TeamModule.tallies` lists them
 
 
 class TeamModule(TorchRLModule):
@@ -39,6 +46,9 @@ class TeamModule(TorchRLModule):
 
     has_channel = False
     muted = False  # in an evaluation with --mute
+    reads_progress = False
+    # What `Thought.tallies` holds. Each is reported for an agent's episode: its "sum", or its "rate" a step.
+    tallies: Mapping[str, Literal["sum", "rate"]] = {}
     # True if `think` treats all slots alike and never branches on a tensor's size or content.
     # The learner then leaves out empty slots, and compiles the module once for all batch and team sizes.
     is_size_generic = False
@@ -72,7 +82,7 @@ class TeamModule(TorchRLModule):
 
     def setup(self) -> None:
         config = cast(dict[str, Any], self.model_config)
-        self.team: TeamShape = config["team"]
+        self.team: TeamShape = config["team"].seeing_tasks()
         self.settings: ModelConfig = config.get("settings") or ModelConfig()
         central = config.get("critic") == "central" and not self.inference_only
         self.reads_state = central and self.team.state_size > 0
@@ -81,7 +91,7 @@ class TeamModule(TorchRLModule):
             f"observation/{kind.name}/{part}": Normaliser(shape[-1])
             for kind in self.team.kinds
             for part, shape in sorted(kind.observations.items())
-            if part != "bits"
+            if part not in ("bits", TASK_PART)
         }
         self.normalisers = nn.ModuleList(self.normalised.values())
         self.build_layers()
@@ -99,20 +109,22 @@ class TeamModule(TorchRLModule):
     @property
     def takes_any_team_size(self) -> bool:
         """Whether the weights treat all slots alike, so that slots may be dropped, added or reordered."""
-        alike = self.settings.share_weights and not self.settings.agent_ids and len(self.team.kinds) == 1
-        return self.is_size_generic and alike
+        alike = self.settings.head_copies(self.team.size) is None and not self.settings.agent_ids
+        return self.is_size_generic and alike and len(self.team.kinds) == 1
 
     def unroll(self, columns: Columns) -> tuple[Draws, Thought, Tensor | None]:
         """Run T steps: the choices, what `think` gave (with all memory), and the values [B, T, N]."""
         inputs = TeamInput.from_columns(self._prepare(columns), self.team)
         draws = Draws(section(columns, "noise"), replay=section(columns, "choice"))
         thought = self.think(inputs, draws)
+        trained = inputs.acts if thought.trains_action is None else thought.trains_action
         for head, span in zip(self._heads(), self.team.spans, strict=True):
-            legal = inputs.legal.get(head.kind.name)
-            head(thought.hidden[:, :, span], legal, inputs.acts[:, :, span], span.start or 0, draws)
+            legal, gate = inputs.legal.get(head.kind.name), (thought.gates or {}).get(head.kind.name)
+            head(thought.hidden[:, :, span], legal, trained[:, :, span], span.start or 0, draws, gate)
         if self.critic is None:
             return draws, thought, None
-        values, memory = self.critic(thought.hidden, inputs)
+        judged = thought.hidden if thought.for_critic is None else thought.for_critic
+        values, memory = self.critic(judged, inputs)
         return draws, thought._replace(memory=(thought.memory or {}) | memory), values
 
     def _forward(self, batch: Columns, **kwargs: Any) -> Columns:
@@ -127,6 +139,8 @@ class TeamModule(TorchRLModule):
             "extra_reward": thought.extra_reward,
             "extra_loss": thought.extra_loss,
             **{f"choice/{name}": choice.value for name, choice in draws.choices.items()},
+            **{f"choice/{name}": value for name, value in draws.kept.items()},
+            **{f"tally/{name}": tally.float() for name, tally in (thought.tallies or {}).items()},
             **{
                 column_name("memory", name): part.float().unsqueeze(1)
                 for name, part in (thought.memory or {}).items()
@@ -140,6 +154,8 @@ class TeamModule(TorchRLModule):
             prepared[name] = normaliser(columns[name])
         for kind, span in zip(self.team.kinds, self.team.spans, strict=True):
             talks = columns["talks"][:, :, span]
+            if tasks := len(self.team.tasks):
+                prepared[f"observation/{kind.name}/{TASK_PART}"] = one_hot(columns["task"][:, :, span], tasks)
             for part, shape in kind.observations.items():
                 name = f"observation/{kind.name}/{part}"
                 present = talks.reshape(*talks.shape, *[1] * len(shape))

@@ -10,7 +10,7 @@ import numpy as np
 from ..experiment.errors import InputError
 from .adapter_spec import describe, read_state
 from .team_env import Arrays, Outcome, TeamEnv, View
-from .view_builder import FLAG_KEYS, NO_LEGAL_ACTION, GameError, Report, ViewBuilder, has_task
+from .view_builder import FLAG_KEYS, NO_LEGAL_ACTION, GameError, Report, ViewBuilder
 
 MAX_METRICS = 32
 _METRIC_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
@@ -40,7 +40,7 @@ class ParallelTeamEnv(TeamEnv):
             raise InputError(
                 "The factory returns the same game each time. Let it build a new one at each call."
             )
-        self._builder = ViewBuilder(self.spec, games, has_task(infos))
+        self._builder = ViewBuilder(self.spec, games)
         self._state = np.zeros((games, self.spec.state_size), np.float32) if self.spec.state_size else None
         self._listed: list[list[Any]] = [[] for _ in range(games)]  # `env.agents`; empty when done
         self._metric_names: dict[Any, str] = {}

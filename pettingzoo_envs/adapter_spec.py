@@ -10,6 +10,7 @@ from gymnasium import Space, spaces
 
 from ..experiment.errors import InputError
 from .spec import GameSpec, Kind
+from .tasks import declared_tasks
 
 MAX_AGENTS = 100_000
 MAX_STATE_SIZE = 2**14  # a larger state is a picture; the critic then pools the observations
@@ -25,6 +26,7 @@ def describe(env: Any, infos: Mapping[Any, Any], with_state: bool) -> GameSpec:
         raise InputError("The game's possible_agents holds a name twice. Give each agent its own.")
     game = getattr(env, "unwrapped", env)
     positions = [(infos.get(agent) or {}).get("position") for agent in env.agents]
+    tasks, held_out_tasks = declared_tasks(game)
     return GameSpec(
         agents=names,
         kinds=_kinds(env, agents),
@@ -33,6 +35,8 @@ def describe(env: Any, infos: Mapping[Any, Any], with_state: bool) -> GameSpec:
         has_bystanders=True,
         size_free=bool(getattr(game, "size_free", False)),
         main_metric=str(getattr(game, "main_metric", "return_per_agent")),
+        tasks=tasks,
+        held_out_tasks=held_out_tasks,
     )
 
 

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 BUILT_IN = {
     "traffic_junction": "Short-sighted cars cross a junction, or a whole city, without colliding",
     "simple_spread": "Agents cover as many landmarks without bumping; matches mpe2's simple_spread_v4",
+    "hare_hunters": "Each hunter catches one prey, and the team is paid only if all are caught in time",
+    "blocker": "All must pick the same action, yet unpredictably: only shared randomness wins",
+    "crafting": "One agent is told to grab a resource or to make a tool of several",
+    "two_goals": "One agent is told to visit a goal, or two in a given order",
 }
 
 

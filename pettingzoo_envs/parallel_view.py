@@ -36,6 +36,8 @@ class ParallelView(ParallelEnv):
         self.observation_spaces = dict.fromkeys(self.possible_agents, self._kind.observation_space)
         # One each, so that seeding one agent's space leaves the others' samples alone.
         self.action_spaces = {agent: deepcopy(self._kind.action_space) for agent in self.possible_agents}
+        if game.spec.tasks:
+            self.possible_tasks, self.held_out_tasks = list(game.spec.tasks), list(game.spec.held_out_tasks)
         if game.spec.state_size:
             self.state_space = Box(-np.inf, np.inf, (game.spec.state_size,), np.float32)
 

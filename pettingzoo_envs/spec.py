@@ -75,6 +75,8 @@ class GameSpec:
     size_free: bool = False  # the spaces are the same at every team size
     main_metric: str = "return_per_agent"
     max_steps: int | None = None  # the longest episode, where known
+    tasks: tuple[str, ...] = ()  # what `View.task` indexes; each is words with one space between
+    held_out_tasks: tuple[str, ...] = ()  # those that training never sets, and no policy may call
 
     def to_json(self) -> dict[str, Any]:
         data = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -83,4 +85,5 @@ class GameSpec:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "GameSpec":
         kinds = tuple(Kind.from_json(kind) for kind in data["kinds"])
-        return cls(**data | {"agents": tuple(data["agents"]), "kinds": kinds})
+        tuples = {name: tuple(value) for name, value in data.items() if isinstance(value, list)}
+        return cls(**data | tuples | {"kinds": kinds})

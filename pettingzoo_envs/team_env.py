@@ -23,7 +23,7 @@ class View(NamedTuple):
     first: np.ndarray  # bool [B, N]: a new life begins, with empty memory
     action_masks: Arrays | None = None  # kind -> bool [B, n, sum(Kind.discrete_actions)], True if legal
     positions: np.ndarray | None = None  # float32 [B, N, 2]
-    task: np.ndarray | None = None  # int64 [B, N]
+    task: np.ndarray | None = None  # int64 [B, N]: an index into `GameSpec.tasks`, if there are any
     state: np.ndarray | None = None  # float32 [B, GameSpec.state_size]
 
 

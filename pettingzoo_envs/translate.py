@@ -5,7 +5,7 @@ from typing import Any
 
 from .spec import GameSpec
 from .team_env import Arrays, View
-from .view_builder import NO_LEGAL_ACTION, Report, ViewBuilder, has_task
+from .view_builder import NO_LEGAL_ACTION, Report, ViewBuilder
 
 
 class Translator:
@@ -33,7 +33,7 @@ class Translator:
         """
         infos = infos or {}
         if self._builder is None:
-            self._builder = ViewBuilder(self.spec, 1, has_task(infos))
+            self._builder = ViewBuilder(self.spec, 1)
         else:
             self._builder.steps += 1
         builder = self._builder

@@ -4,6 +4,7 @@ Training and `policy.act` both go through `ViewBuilder`, so a policy sees the sa
 Keys read from `infos[agent]`: "active", "talks", "vacant", "first", "position", "task", "action_mask".
 """
 
+import reprlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from ..experiment.errors import RunError
 from .spaces import KEEP_FINITE, MASK_KEY, BadRow, require, stack
 from .spec import GameSpec, Kind
+from .tasks import TaskIndex
 from .team_env import Arrays, View
 
 FLAG_KEYS = frozenset({"active", "talks", "alive", "vacant", "first", "position", "task", MASK_KEY})
@@ -19,6 +21,7 @@ NO_LEGAL_ACTION = (
     "its action mask allows no action",
     "Leave one action legal, such as doing nothing, or set infos[agent]['active'] = False.",
 )
+NO_TASK = -1  # until an agent is given one
 
 # One slot's standing in a report, as bits.
 _SHOWN, _PRESENT, _ACTS, _TALKS, _RENEWED, _GONE = (1 << bit for bit in range(6))
@@ -74,7 +77,7 @@ class Slots(dict[Any, int]):
 class ViewBuilder:
     """Keeps the `View` of B games up to date from their reports."""
 
-    def __init__(self, spec: GameSpec, games: int, with_task: bool = False) -> None:
+    def __init__(self, spec: GameSpec, games: int) -> None:
         self.spec = spec
         self.slots = Slots({agent: slot for slot, agent in enumerate(spec.agents)})
         self.steps = np.zeros(games, np.int64)  # since each game's reset
@@ -86,6 +89,7 @@ class ViewBuilder:
             for slot in kind.slots:
                 self._kind_of[slot] = index
         self._standing = np.zeros(shape, np.uint8)
+        self._tasks = TaskIndex(spec.tasks)
         self.stuck = np.zeros(shape, bool)  # it should act, but its mask allowed nothing
 
         def parts(kind: Kind) -> Arrays:
@@ -105,7 +109,7 @@ class ViewBuilder:
             first=np.zeros(shape, bool),
             action_masks=self._masks or None,
             positions=np.zeros((*shape, 2), np.float32) if spec.has_positions else None,
-            task=np.zeros(shape, np.int64) if with_task else None,
+            task=np.full(shape, NO_TASK, np.int64) if spec.tasks else None,
         )
 
     def restart(self, games: Any) -> None:
@@ -113,6 +117,8 @@ class ViewBuilder:
         self.steps[games] = 0
         self._standing[games] &= _SHOWN
         self.view.alive[games] = False
+        if self.view.task is not None:
+            self.view.task[games] = NO_TASK
 
     def update(self, reports: Sequence[Report]) -> None:
         """Write the reports into `view`. An agent that has dropped out stays `alive`, silent and blind."""
@@ -131,6 +137,8 @@ class ViewBuilder:
         view.first[games] = present & ((now & _RENEWED > 0) | (before[games] & _PRESENT == 0))
         view.alive[games] = present | (view.alive[games] & (now & _GONE == 0))
         self.stuck &= view.acts
+        if view.task is not None and (idle := view.acts & (view.task == NO_TASK)).any():
+            raise self.fault(int(idle.argmax()), "it has no task", "Give it one in infos[agent]['task'].")
         hidden = before & ~self._standing & _SHOWN > 0
         if hidden.any():
             for kind in self.spec.kinds:
@@ -196,7 +204,7 @@ class ViewBuilder:
             self._write_observations(kind, observations)
             self._write_masks(kind, kind_masks)
         self.write_numbers(self.view.positions, positions.slots, positions.values, "position")
-        self.write_numbers(self.view.task, tasks.slots, tasks.values, "task")
+        self._write_tasks(tasks)
 
     def write_numbers(
         self, target: np.ndarray | None, slots: list[int], values: list[Any], what: str
@@ -221,6 +229,18 @@ class ViewBuilder:
         rows = self._rows.take(pile.slots)
         for part, batch in encoded.items():
             _by_row(self.view.observations[kind.name][part])[rows] = batch
+
+    def _write_tasks(self, pile: _Pile) -> None:
+        if self.view.task is None:
+            return
+        indices = [self._tasks.find(task) for task in pile.values]
+        if None in indices:
+            row = indices.index(None)
+            reason = f"its task {reprlib.repr(pile.values[row])} is not among the game's possible_tasks"
+            raise self.fault(
+                pile.slots[row], reason, f"Give one of them, or its index below {len(self._tasks)}."
+            )
+        self.view.task.reshape(-1)[pile.slots] = indices
 
     def _write_masks(self, kind: Kind, pile: _Pile) -> None:
         if not (pile.slots and kind.has_action_masks):
@@ -256,10 +276,3 @@ def _standing(info: Mapping[str, Any]) -> int:
 def _by_row(array: np.ndarray) -> np.ndarray:
     """[B, n, ...] as [B * n, ...], sharing memory."""
     return array.reshape(array.shape[0] * array.shape[1], *array.shape[2:])
-
-
-def has_task(infos: Mapping[Any, Any]) -> bool:
-    """Whether the infos of a reset give agents a task number."""
-    return any(
-        isinstance(info.get("task"), int | np.integer) for info in infos.values() if isinstance(info, Mapping)
-    )

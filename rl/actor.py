@@ -32,6 +32,7 @@ class Actor:
 
     def __init__(self, team: Team, spec: GameSpec, call: FastCall, games: int) -> None:
         self.team, self.call = team, call
+        self.progress = 1.0  # the share of training done
         module = call.module
         slots = team.slots(spec)
         self.slots = _as_index(slots)
@@ -75,6 +76,10 @@ class Actor:
         if self.call.module.reads_state:
             assert view.state is not None
             columns["team/state"] = view.state[:, None]
+        if view.task is not None:
+            columns["task"] = view.task[:, None, slots]
+        if self.call.module.reads_progress:
+            columns["team/progress"] = np.full((len(start), 1), self.progress, np.float32)
         for name, need in self.noise.items():
             columns[name] = _draw(need.distribution, need.shape, random)
         return columns

@@ -33,7 +33,8 @@ class Block:
         spec: GameSpec = env.spec
         self.env = env
         self.actors = [Actor(team, spec, calls[team.name], env.games) for team in teams]
-        self.episodes = EpisodeLog(spec, teams, env.games)
+        tallies = {actor.team.name: actor.call.module.tallies for actor in self.actors}
+        self.episodes = EpisodeLog(spec, teams, env.games, tallies)
         self.start = np.ones(env.games, bool)  # the games whose next step is an episode's first
         self._actions = empty_actions(spec, env.games)
         env.seed(np.random.SeedSequence(seed).generate_state(env.games, np.uint64))
@@ -45,16 +46,25 @@ class Block:
         """Every team acts once. Finished games wait for `restart`."""
         view = self.env.view()
         recorder_of = {recorder.actor: recorder for recorder in recorders or ()}
+        tallies = {}
         for actor in self.actors:
             inputs = actor.read(view, self.start, random)
             outputs = actor.think(inputs)
             if actor in recorder_of:
                 recorder_of[actor].before_step(t, view, inputs, outputs)
             actor.commit(outputs, self._actions)
+            if actor.call.module.tallies:
+                tallies[actor.team.name] = section(outputs, "tally")
+        self.episodes.before_step(view, tallies)
         outcome = self.env.step(self._actions)
         self.episodes.add(outcome)
         self.start = np.zeros_like(self.start)
         return outcome
+
+    def set_progress(self, progress: float) -> None:
+        self.env.set_progress(progress)
+        for actor in self.actors:
+            actor.progress = progress
 
     def restart(self, which: np.ndarray) -> None:
         self.start = which.copy()
@@ -96,9 +106,4 @@ class Block:
 
     def _own_arrays(self) -> Arrays:
         memory = {f"of/{a.team.name}/{name}": array for a in self.actors for name, array in a.memory.items()}
-        return {
-            "start": self.start,
-            "returns": self.episodes.returns,
-            "lengths": self.episodes.lengths,
-            **memory,
-        }
+        return {"start": self.start, **self.episodes.running(), **memory}

@@ -1,6 +1,7 @@
 """Scores a run's teams on fresh episodes, at the game's final difficulty, in float32."""
 
 import logging
+import reprlib
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,11 @@ def evaluate(
     env = make_games(config, 1, game_folder)
     env.close()
     spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
+    if spec.tasks != saved.spec.tasks:
+        raise InputError(
+            f"The policy of {path} knows the tasks {reprlib.repr(saved.spec.tasks)}, but this game lists "
+            f"{reprlib.repr(spec.tasks)}. The lists must be the same; the game may set just some of them."
+        )
     teams = tuple(
         replace(saved.team(name), agents=agents) for name, agents in split_agents(config, spec).items()
     )

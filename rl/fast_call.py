@@ -110,6 +110,7 @@ class FastCall:
         ]
         weights = [(name, tensor.shape) for name, tensor in module.state_dict().items()]
         actions = [(kind.discrete_actions, kind.continuous_actions) for kind in module.team.kinds]
+        actions += [(module.team.tasks, module.team.held_out_tasks)] if module.team.tasks else []
         machine = (torch.__version__, get_host_cpu_features().flatten(), self.bfloat16)
         described = (type(module).__name__, module.settings, self.function.__name__, inputs, weights, actions)
         sources = sorted(file.read_bytes() for file in files)

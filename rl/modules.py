@@ -32,7 +32,8 @@ def module_spec(team: Team, spec: GameSpec, critic: str | None, folder: Path | N
         )
         for kind, places in members
     )
-    shape = TeamShape(kinds, spec.state_size if critic == "central" else 0, spec.has_bystanders)
+    state_size = spec.state_size if critic == "central" else 0
+    shape = TeamShape(kinds, state_size, spec.has_bystanders, spec.tasks, spec.held_out_tasks)
     return RLModuleSpec(
         module_class=_model_class(team.model.name, folder),
         observation_space=spaces.Dict({kind.name: kind.observation_space for kind, _ in members}),

@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 
 from ..experiment.errors import InputError
+from ..models.config import NEED_TASKS
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays
@@ -112,11 +113,16 @@ def _make_team(
     model = config.model_of(name, inherited)
     if model.agent_ids is None:
         alike = any(len(places) > 1 for _, places in Team(name, agents, model).members(spec))
-        needed = python_game and alike and model.share_weights and not spec.size_free
+        needed = python_game and alike and model.head_copies(len(agents)) is None and not spec.size_free
         model = model.model_copy(update={"agent_ids": needed})
     if model.channel == "local" and not spec.has_positions:
         raise InputError(
             'model.channel=local needs positions, and this game gives none in infos[agent]["position"].'
+        )
+    if model.name in NEED_TASKS and not spec.tasks:
+        raise InputError(
+            f"model.name={model.name} needs a game with tasks, such as crafting. A game of your own lists "
+            'them in its attribute possible_tasks, and gives each agent one in infos[agent]["task"].'
         )
     return Team(name, agents, model, bool(own and own.frozen))
 

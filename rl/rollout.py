@@ -76,7 +76,7 @@ class Recorder:
 
     def _write(self, t: int, step: Arrays) -> None:
         for name, value in step.items():  # [B, 1, ...]
-            if name in self._unwanted:
+            if name in self._unwanted or name.startswith("tally/"):
                 continue
             if t == 0:
                 self.columns[name] = np.empty((len(value), self.algo.rollout, *value.shape[2:]), value.dtype)

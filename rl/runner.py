@@ -74,7 +74,7 @@ class TeamRunner(EnvRunner):
 
         def play(number: int) -> Sample:
             block = self.blocks[number]
-            block.env.set_progress(order.progress)
+            block.set_progress(order.progress)
             random = np.random.default_rng([NOISE_STREAM, config.seed, number, order.iteration])
             sample = block.sample(config.algo, plan.sequence, random)
             return sample._replace(rows=ray.put(sample.rows)) if self.is_remote else sample
