@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from .config import ModelConfig
 from .draws import IMPOSSIBLE, Draws, Noise
+from .gates import Gate
 from .layers import Dense, mlp
 from .team import KindShape
 
@@ -20,7 +21,7 @@ class ActionHead(nn.Module):
     def __init__(self, kind: KindShape, settings: ModelConfig) -> None:
         super().__init__()
         self.kind = kind
-        width, copies = settings.width, None if settings.share_weights else kind.count
+        width, copies = settings.width, settings.head_copies(kind.count)
         self.layers = mlp(width, width, settings.head_layers, settings.activation, copies)
         if kind.discrete_actions:
             # K actions, padded to the A options of the widest, are one tensor.
@@ -45,17 +46,27 @@ class ActionHead(nn.Module):
         return needs
 
     def forward(
-        self, hidden: Tensor, legal: Tensor | None, acts: Tensor, first_slot: int, draws: Draws
+        self,
+        hidden: Tensor,
+        legal: Tensor | None,
+        acts: Tensor,
+        first_slot: int,
+        draws: Draws,
+        gate: Gate | None = None,
     ) -> None:
         """hidden [B, T, n, H], legal [B, T, n, sum of the options], acts [B, T, n]."""
         hidden = self.layers(hidden)
         if self.kind.discrete_actions:
             logits = self.discrete(hidden).float().unflatten(-1, self.option_exists.shape)  # [B, T, n, K, A]
+            if gate is not None:
+                logits = gate.times_categorical(logits)
             if legal is not None:
                 logits = torch.where(legal[..., self.option_index], logits, IMPOSSIBLE)
             if len(set(self.kind.discrete_actions)) > 1:
                 logits = torch.where(self.option_exists, logits, IMPOSSIBLE)
             draws.categorical(f"{self.kind.name}/discrete", logits, acts, first_slot)
         if self.kind.continuous_actions:
-            log_std = self.log_std.clamp(*LOG_STD_RANGE)
-            draws.gaussian(f"{self.kind.name}/continuous", self.mean(hidden), log_std, acts, first_slot)
+            mean, log_std = self.mean(hidden), self.log_std.clamp(*LOG_STD_RANGE)
+            if gate is not None:
+                mean, log_std = gate.times_gaussian(mean, log_std)
+            draws.gaussian(f"{self.kind.name}/continuous", mean, log_std, acts, first_slot)

@@ -1,0 +1,15 @@
+# The variational policy on a one-step game that only shared randomness wins
+env:
+  name: blocker
+model:
+  name: variational
+steps: 98304
+algo:
+  games: 128
+  rollout: 4
+  epochs: 2
+  minibatches: 1
+  lr: 1e-2
+  entropy: 0.01
+evaluation:
+  episodes: 100
