@@ -3,10 +3,12 @@ env:
   name: blocker
 model:
   name: variational
+  activation: tanh
+  kl_weight: 0.1
 steps: 98304
 algo:
-  games: 128
-  rollout: 4
+  games: 32
+  rollout: 16
   epochs: 2
   minibatches: 1
   lr: 1e-2

@@ -19,7 +19,8 @@ from huddle.pettingzoo_envs.random_stream import uniform
 
 EXAMPLE = f"{Path(__file__).parents[2]}/examples/own_batched_game.py:Gather"
 GAMES = [
-    *[(name, {}) for name in BUILT_IN],
+    *[(name, {"plays": 20} if name == "blocker" else {}) for name in BUILT_IN],
+    ("hare_hunters", {"size": 9, "stags": True, "moving": True, "observation": "global"}),
     ("traffic_junction", {"level": "easy", "rules": "ic3net"}),
     ("traffic_junction", {"level": "hard", "rules": "ic3net", "vision": 1}),
     ("traffic_junction", {"level": "city", "n_agents": 35}),
@@ -87,7 +88,7 @@ def test_lives_begin_and_end_as_the_contract_says(name, settings):
 def test_a_game_follows_its_own_seed_alone(name, settings):
     together = record(started(name, settings, [5, 6, 2**64 - 1]))
     assert (together[1] == record(started(name, settings, [6]))[0]).all()
-    assert (together[0] != together[1]).any()
+    assert (together[0] != together[1]).any() or name == "blocker"  # whose rules draw nothing
 
 
 def test_a_seed_waits_for_the_next_reset():
