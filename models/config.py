@@ -45,6 +45,7 @@ class ModelConfig(Settings):
     task_input: Literal["words", "ids"] = "words"  # recursive and task_conditional
     call_depth: int = Field(default=1, ge=1, le=16)  # calls that may be under way at once
     call_steps: int = Field(default=15, ge=1, le=1_000_000)  # a call is ended after this many env steps
+    call_prior: float = Field(default=0.1, gt=0, lt=1)  # an untrained policy's chance to call, not act
     call_bonus: float = 0.02  # extra reward in training, at the end of its ramp
     call_bonus_per: Literal["step", "call"] = "step"  # paid for a step inside a call, or one that begins any
     call_bonus_start: float = Field(default=0.2, ge=0, le=1)  # shares of training

@@ -51,14 +51,21 @@ class Draws:
         self.kept[name] = self.replay.get(name, value)
         return self.kept[name]
 
-    def categorical(self, name: str, logits: Tensor, mask: Tensor, first_slot: int = 0) -> Tensor:
-        """Pick K times among A options, by the Gumbel-max rule. [B, T, n, K, A] -> int64 [B, T, n, K]."""
+    def categorical(
+        self, name: str, logits: Tensor, mask: Tensor, first_slot: int = 0, prior: Tensor | None = None
+    ) -> Tensor:
+        """Pick K times among A options, by the Gumbel-max rule. [B, T, n, K, A] -> int64 [B, T, n, K].
+
+        A `prior` [A] is added to the logits, and the entropy bonus then pulls to it, not to even odds.
+        """
+        logits = logits if prior is None else logits + prior
         # Options go first: reductions over a short last axis are several times slower on a CPU.
         log_probs = logits.float().movedim(-1, 0).log_softmax(0)  # [A, B, T, n, K]
         value = self.replay[name] if name in self.replay else (logits + self.noise[name]).argmax(-1)
         options = torch.arange(logits.shape[-1], device=logits.device).view(-1, 1, 1, 1, 1)
         log_prob = torch.where(options == value, log_probs, 0.0).sum(0).sum(-1)
-        entropy = -(log_probs.exp() * log_probs).sum(0).sum(-1)
+        surprise = -log_probs if prior is None else prior.view_as(options) - log_probs
+        entropy = (log_probs.exp() * surprise).sum(0).sum(-1)
         self.choices[name] = Choice(value, log_prob, entropy, mask, first_slot)
         return value
 

@@ -27,6 +27,8 @@ class Recursive(TaskConditional):
     reads_progress = True
     tallies = {"call_rate": "rate", "calls": "sum", "call_bonus": "sum"}  # noqa: RUF012
     may_call: Tensor
+    call_prior: Tensor
+    return_prior: Tensor
 
     def build_layers(self) -> None:
         super().build_layers()
@@ -34,11 +36,15 @@ class Recursive(TaskConditional):
         self.depth = self.settings.call_depth
         self.returner = Dense(width, 2, self.copies, gain=0.01)
         self.caller = Dense(width, 1 + len(tasks), self.copies, gain=0.01)
-        with torch.no_grad():  # at first, acting is as likely as all calls together
-            self.caller.bias[..., 0] = torch.tensor(max(1, len(tasks) - 1)).log()
         self.under_way = nn.Parameter(torch.zeros(len(tasks), width))  # tells the critic of a running call
         may_call = [True, *(task not in self.team.held_out_tasks for task in tasks)]
         self.register_buffer("may_call", torch.tensor(may_call), persistent=False)
+        # With even odds, nearly every step would be inside a call, and no task would learn to act by itself.
+        chance, others = self.settings.call_prior, max(1, sum(may_call) - 2)
+        odds = [1.0, *[chance / (1 - chance) / others] * len(tasks)]
+        self.register_buffer("call_prior", torch.tensor(odds).log(), persistent=False)
+        odds = [1.0, 2 / self.settings.call_steps]  # an untrained call lasts about half its limit
+        self.register_buffer("return_prior", torch.tensor(odds).log(), persistent=False)
 
     def memory_shapes(self) -> dict[str, tuple[int, ...]]:
         # The task of each level, then the env steps that each call has lasted.
@@ -99,8 +105,8 @@ class Recursive(TaskConditional):
             decides = on_top & (tasks[level] != EMPTY)
             logits = self.returner(read(tasks[level])).float().unsqueeze(3)
             # Trained even without fine-tuning, since a task that the game sets never practises returning.
-            returns = draws.categorical(f"return{level}", logits, decides).squeeze(3) == 1
-            tasks[level] = torch.where(decides & returns, EMPTY, tasks[level])
+            returns = draws.categorical(f"return{level}", logits, decides, prior=self.return_prior).squeeze(3)
+            tasks[level] = torch.where(decides & (returns == 1), EMPTY, tasks[level])
             on_top = on_top & (tasks[level] == EMPTY)
         return tasks
 
@@ -114,7 +120,7 @@ class Recursive(TaskConditional):
             legal = self.may_call & ~one_hot(1 + tasks[level].clamp(min=0), len(self.may_call))
             logits = torch.where(legal, self.caller(hidden).float(), IMPOSSIBLE).unsqueeze(3)
             trained = decides if level == 0 or self.settings.fine_tune else torch.zeros_like(decides)
-            called = draws.categorical(f"call{level}", logits, trained).squeeze(3) - 1
+            called = draws.categorical(f"call{level}", logits, trained, prior=self.call_prior).squeeze(3) - 1
             top = tasks[level + 1] = torch.where(decides, called, tasks[level + 1])
             hidden = torch.where((top != EMPTY).unsqueeze(-1), read(top), hidden)
         return tasks, hidden
