@@ -42,6 +42,7 @@ class Recorder:
     def finish(self, next_inputs: Arrays) -> tuple[Rows, dict[str, Moments]]:
         """The rows, and the moments of the advantages, the returns and each normalised column."""
         columns, algo = self.columns, self.algo
+        assert algo.gamma is not None
         values, terminated = columns.pop("values"), columns.pop("terminated")
         next_values = np.concatenate([values[:, 1:], self.actor.think(next_inputs)["values"]], 1)
         for t, cut, last_values in self._last_values:
@@ -63,7 +64,7 @@ class Recorder:
         for name in module.normalised:
             kind = name.removeprefix("observation/").rpartition("/")[0]
             moments[name] = Moments.of(
-                columns[name], talks.any(2) if is_per_team(name) else talks[:, :, spans[kind]]
+                columns[name], np.asarray(talks.any(2)) if is_per_team(name) else talks[:, :, spans[kind]]
             )
 
         rows = {
