@@ -37,6 +37,7 @@ class ModelConfig(Settings):
     share_weights: bool = True
     agent_heads: bool = False  # each agent has action heads of its own, even if the rest is shared
     agent_ids: bool | None = None  # None: on for outside games that are not size-free
+    logit_scale: float = Field(default=0.01, gt=0, le=100)  # the gain of a discrete action head at the start
     latent_size: int = Field(default=8, ge=1, le=4096)  # variational and shared
     latent_steps: int = Field(default=1, ge=1, le=1_000_000)  # variational keeps its noise this long
     kl_weight: float = Field(default=1e-3, ge=0)

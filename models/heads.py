@@ -32,7 +32,7 @@ class ActionHead(nn.Module):
             self.register_buffer(
                 "option_index", (sizes.cumsum(0) - sizes + options) * exists, persistent=False
             )
-            self.discrete = Dense(width, exists.numel(), copies, gain=0.01)
+            self.discrete = Dense(width, exists.numel(), copies, gain=settings.logit_scale)
         if kind.continuous_actions:
             self.mean = Dense(width, kind.continuous_actions, copies, gain=0.01)
             self.log_std = nn.Parameter(torch.full_like(self.mean.bias, -0.5))

@@ -1,6 +1,6 @@
 """A slow macro-policy picks each agent's goal, and the goal gates the fast micro-policy's actions.
 
-After the hierarchical policy network of Zheng, Yue and Lucey (2016), here with goals that have no labels.
+After the hierarchical policy network of Zheng et al. (NIPS 2016), here with goals that have no labels.
 See docs/structured-policies.md.
 """
 
