@@ -1,0 +1,128 @@
+"""The studies of docs/results-structure.md: `python benchmarks/studies/structure.py STUDY [ARM ...]`.
+
+Each run trains in this process on one core. Stop at any time: the same command carries on.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+from scipy.stats import ttest_ind
+
+from huddle.experiment.run_folder import RunFolder
+from huddle.experiment.statistics import mean_interval
+from huddle.rl import evaluate, train
+
+ONE_CORE = ["resources.cpus=1", "resources.runners=0", "speed.compile=false"]
+WINDOW = 128  # training episodes over which success is averaged
+UNTRAINED_EPISODES = 100  # for each seed
+
+Figures = dict[str, float]
+
+
+class Arm(NamedTuple):
+    preset: str
+    overrides: list[str]
+    seeds: list[int]
+    baseline: str | None  # the arm that a race is compared with
+
+
+def read_arms(study: dict[str, Any]) -> dict[str, Arm]:
+    return {
+        name: Arm(
+            study["preset"],
+            [*ONE_CORE, *study.get("set", "").split(), *arm.get("set", "").split()],
+            arm.get("seeds", study["seeds"]),
+            arm.get("baseline"),
+        )
+        for name, arm in study["arms"].items()
+    }
+
+
+def final_scores(preset: str, overrides: list[str], out: Path) -> Figures:
+    run = train(preset, overrides, out=out, carry_on=True)
+    assert run.evaluation
+    return {name: figure["mean"] for name, figure in run.evaluation["metrics"].items()}
+
+
+def race(preset: str, overrides: list[str], out: Path) -> Figures:
+    """The env steps until half of the last `WINDOW` training episodes succeed, and the untrained score."""
+    rows = RunFolder(out).metrics.read() if RunFolder.exists(out) else []
+
+    def has_arrived(progress: Any) -> bool:
+        rows.append(progress.row)
+        return recent_success(rows) >= 0.5
+
+    run = train(preset, overrides, out=out, carry_on=True, on_progress=has_arrived)
+    # The first iteration only measures the observations' scale, so it leaves the weights untrained.
+    untrained = train(preset, [*overrides, "steps=1"], out=f"{out}-untrained", carry_on=True)
+    success = evaluate(untrained.path, episodes=UNTRAINED_EPISODES)["metrics"]["success_rate"]["mean"]
+    return {"env_steps": run.env_steps, "arrived": recent_success(rows) >= 0.5, "untrained": success}
+
+
+def recent_success(rows: list[dict[str, Any]]) -> float:
+    """0 until some episode has failed: at first, only those that succeed have had the time to end."""
+    episodes = successes = 0.0
+    if any(row.get("success_rate", 1) < 1 for row in rows):
+        for row in reversed(rows):
+            episodes += row["episodes"]
+            successes += row["episodes"] * row.get("success_rate", 0)
+            if episodes >= WINDOW:
+                return successes / episodes
+    return 0.0
+
+
+def measured(measure: Callable[[str, list[str], Path], Figures], arm: Arm, seed: int, out: Path) -> Figures:
+    """One run's figures, with the processor time of all its sittings."""
+    record = out.with_suffix(".json")
+    figures = json.loads(record.read_text()) if record.exists() else {"cpu_seconds": 0.0}
+    if len(figures) == 1:
+        began = time.process_time()
+        try:
+            figures |= measure(arm.preset, [*arm.overrides, f"seed={seed}"], out)
+        finally:
+            figures["cpu_seconds"] += time.process_time() - began
+            record.write_text(json.dumps(figures))
+    return figures
+
+
+def report(name: str, runs: list[Figures], baseline: list[Figures] | None) -> None:
+    print(f"\n{name}")
+    for figure in runs[0]:
+        values = np.array([run[figure] for run in runs], float)
+        interval = (
+            "{mean:.4g} ({low:.4g} to {high:.4g})".format(**mean_interval(values)) if len(runs) > 1 else ""
+        )
+        print(f"  {figure:18} {interval:38} seeds: {' '.join(f'{value:.4g}' for value in values)}")
+    if baseline:
+        theirs, ours = (np.log([run["env_steps"] for run in side]) for side in (baseline, runs))
+        low, high = np.exp(ttest_ind(theirs, ours, equal_var=False).confidence_interval())
+        print(f"  {'speed-up':18} {np.exp(theirs.mean() - ours.mean()):.2f} ({low:.2f} to {high:.2f})")
+
+
+def main() -> None:
+    studies = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("arms", nargs="*", help="by default, all")
+    parser.add_argument("--out", type=Path, default=Path("runs/structure"))
+    options = parser.parse_args()
+    study, folder = studies[options.study], options.out / options.study
+    arms, results = read_arms(study), {}
+    if unknown := set(options.arms) - set(arms):
+        parser.error(f"no arm {unknown.pop()!r}; choose from {', '.join(arms)}")
+    folder.mkdir(parents=True, exist_ok=True)
+    measure = race if study.get("race") else final_scores
+    for name in options.arms or arms:
+        arm = arms[name]
+        results[name] = [measured(measure, arm, seed, folder / f"{name}-{seed}") for seed in arm.seeds]
+        report(name, results[name], results.get(arm.baseline))
+
+
+if __name__ == "__main__":
+    main()
