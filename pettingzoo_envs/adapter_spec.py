@@ -10,6 +10,7 @@ from gymnasium import Space, spaces
 
 from ..experiment.errors import InputError
 from .spec import GameSpec, Kind
+from .tasks import declared_tasks
 
 MAX_AGENTS = 100_000
 MAX_STATE_SIZE = 2**14  # a larger state is a picture; the critic then pools the observations
@@ -26,6 +27,7 @@ def describe(env: Any, infos: Mapping[Any, Any], with_state: bool) -> GameSpec:
     game = getattr(env, "unwrapped", env)
     limit = getattr(game, "max_cycles", None)  # PettingZoo's usual name
     positions = [(infos.get(agent) or {}).get("position") for agent in env.agents]
+    tasks, held_out_tasks = declared_tasks(game)
     return GameSpec(
         agents=names,
         kinds=_kinds(env, agents),
@@ -35,6 +37,8 @@ def describe(env: Any, infos: Mapping[Any, Any], with_state: bool) -> GameSpec:
         size_free=bool(getattr(game, "size_free", False)),
         main_metric=str(getattr(game, "main_metric", "return_per_agent")),
         max_steps=limit if isinstance(limit, int) and limit > 0 else None,
+        tasks=tasks,
+        held_out_tasks=held_out_tasks,
     )
 
 

@@ -120,6 +120,7 @@ class FastCall:
         ]
         weights = [(name, tensor.shape) for name, tensor in module.state_dict().items()]
         actions = [(kind.discrete_actions, kind.continuous_actions) for kind in module.team.kinds]
+        actions += [(module.team.tasks, module.team.held_out_tasks)]
         parts = [(type(part).__name__, getattr(part, "channel", None)) for part in module.modules()]
         machine = (platform.libc_ver(), torch.__version__, get_host_cpu_features().flatten(), self.bfloat16)
         described = (parts, module.settings, self.function.__name__, inputs, weights, actions)
