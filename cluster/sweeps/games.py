@@ -9,6 +9,7 @@ from .file import EVALUATION, Faults
 
 CHECK_SECONDS = 10.0  # a game may be slow to make; a mistake in those left unchecked fails only its own trial
 
+PLAIN_MODELS = ("commnet", "independent")
 EPISODE_METRICS = ("return_per_agent", "team_return", "episode_length")
 LOSS_METRICS = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 RUN_METRICS = (
@@ -32,7 +33,8 @@ def check_games(configs: Iterable[TrainConfig], metric: str | None, faults: Faul
     for config in distinct.values():
         with faults.collect():
             plan, _ = make_plan(config)
-            if metric and not plan.python_game:  # an outside game names its metrics only as it is played
+            # An outside game, or another model, may have metrics of its own that show only in play.
+            if metric and not plan.python_game and all(t.model.name in PLAIN_MODELS for t in plan.teams):
                 _check_metric(metric, config)
         if time.monotonic() > deadline:
             return

@@ -57,6 +57,8 @@ def _summarize(trials: list[Trial], score: Callable[[Trial], float | None]) -> S
     scores = [value for value in by_seed.values() if value is not None]
     if len(scores) < 2:
         return Setting(_unseeded(trials[0]), trials, len(scores), *scores)
+    if len(set(scores)) == 1:  # else scores of exactly 1 would be taken for coin tosses
+        return Setting(_unseeded(trials[0]), trials, len(scores), *[scores[0]] * 3)
     return Setting(_unseeded(trials[0]), trials, len(scores), **mean_interval(scores))
 
 

@@ -17,8 +17,8 @@ BLUE, ORANGE = "#0072b2", "#d55e00"
 
 def draw(sizes: Sequence["Size"], metric: str, title: str) -> bytes:
     """A PNG file's content."""
-    figure = Figure(figsize=(13, 4.3), dpi=120, layout="constrained")
-    figure.suptitle(f"{title} at each team size", parse_math=False)
+    figure = Figure(figsize=(14, 4.3), dpi=120, layout="constrained")
+    figure.suptitle(f"{title} at each team size", parse_math=False, x=0.01, ha="left", weight="bold")
     panels = figure.subplots(1, 3)
     _draw_scores(panels[0], sizes, metric)
     _draw_speed(panels[1], sizes)
@@ -37,17 +37,21 @@ def draw(sizes: Sequence["Size"], metric: str, title: str) -> bytes:
 
 
 def _draw_scores(axes: Axes, sizes: Sequence["Size"], metric: str) -> None:
+    span = max(2, sizes[-1].agents / sizes[0].agents)
     for index, size in enumerate(sizes):
-        colour = colormaps["viridis"](0.85 * index / max(1, len(sizes) - 1))
+        nudge = span ** (0.06 * (index - (len(sizes) - 1) / 2) / len(sizes))  # so that intervals stand apart
+        colour = colormaps["viridis"](0.75 * index / max(1, len(sizes) - 1))
         played = sorted(size.scores)
         mean, low, high = ([size.scores[n][end] for n in played] for end in ("mean", "low", "high"))
-        axes.plot(played, mean, ".-", color=colour, label=f"{size.agents:,}")
-        axes.vlines(played, low, high, colors=[colour])
+        places = [nudge * agents for agents in played]
+        axes.plot(places, mean, ".-", color=colour, label=f"{size.agents:,}")
+        axes.vlines(places, low, high, colors=[colour], alpha=0.6)
         if own := size.scores.get(size.agents):
-            axes.plot(size.agents, own["mean"], "o", color=colour, markersize=12, fillstyle="none")
+            axes.plot(nudge * size.agents, own["mean"], "o", color=colour, markersize=12, fillstyle="none")
     axes.set(title="Score, with 95% intervals", xlabel="agents in evaluation (ring: as in training)")
     axes.set_ylabel(metric, parse_math=False)
-    axes.legend(title="trained with", ncols=1 + len(sizes) // 7, framealpha=0.6)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    axes.legend(title="trained with", ncols=1 + len(sizes) // 13, **beside)
 
 
 def _draw_speed(axes: Axes, sizes: Sequence["Size"]) -> None:

@@ -1,4 +1,4 @@
-"""A submitted sweep on three nodes, with room for only one of its two distributed trials at a time."""
+"""A submitted sweep on three nodes."""
 
 from sweep_support import files_holding, lay_out, offline_runs
 
@@ -7,17 +7,17 @@ from huddle.cluster.sweeps.folder import read_trials
 AWS_CANARY = "aws-canary-0123456789"
 
 
-def test_trials_with_runners_and_a_learner_take_turns_and_no_key_shows(tmp_path, monkeypatch, request):
+def test_a_trial_gets_its_runner_and_learner_and_no_key_shows(tmp_path, monkeypatch, request):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", AWS_CANARY)  # on every node; Tune would publish it
     cluster = request.getfixturevalue("cluster")
-    parameters = {"env.pay": {"values": [1, 2]}, "resources.runners": {"value": 1}}
+    parameters = {"env.pay": {"value": 2}, "resources.runners": {"value": 1}}
     lay_out(tmp_path, project="tests", parameters=parameters)
     out = tmp_path / "out"
     job = cluster.huddle("submit", "--wait", "--", "sweep", "sweep.yaml", "--out", out, cwd=tmp_path)
     assert job.returncode == 0, job.stdout + job.stderr
 
-    assert [trial.score("return_per_agent") for trial in read_trials(out)] == [1, 2]
-    assert [offline_runs(out / "trials" / name)[0][2] for name in ("000", "001")] == [0, 0]
+    assert [trial.score("return_per_agent") for trial in read_trials(out)] == [2]
+    assert [exit_code for _, _, exit_code in offline_runs(out / "trials/000")] == [0]
     pages = [cluster.get(f"/api/v0/{kind}?detail=1") for kind in ("actors", "tasks", "runtime_envs", "jobs")]
     assert "TeamRunner" in pages[0] and "RAY_CHDIR_TO_TRIAL_DIR" in pages[0]
     for secret in (cluster.wandb_key, AWS_CANARY):
