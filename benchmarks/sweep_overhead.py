@@ -16,7 +16,7 @@ from pathlib import Path
 CORES = 2
 SWEEP = {
     "method": "grid",
-    "command": ["huddle", "train", "traffic_junction", "${args}"],
+    "command": ["huddle", "train", "traffic_junction", "algo.games=128", "${args}"],
     "metric": {"name": "success_rate", "goal": "maximize"},
     "parameters": {"algo.lr": {"values": [1e-3, 2e-3]}, "seed": {"values": [1, 2, 3, 4]}},
 }
@@ -24,7 +24,7 @@ SWEEP = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", default="6e5", help="env steps of each trial")
+    parser.add_argument("--steps", default="3.8e5", help="env steps of each trial")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
