@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..experiment.errors import InputError
+from .adapter_shortcuts import streamline
 from .adapter_spec import describe, read_state
 from .team_env import Arrays, Outcome, TeamEnv, View
 from .view_builder import FLAG_KEYS, NO_LEGAL_ACTION, GameError, Report, ViewBuilder
@@ -31,10 +32,10 @@ class ParallelTeamEnv(TeamEnv):
 
     def __init__(self, make_game: Callable[[], Any], games: int, with_state: bool = False) -> None:
         self.games = games
-        self.envs = [make_game()]
+        self.envs = [streamline(make_game())]
         _, infos = _reset(self.envs[0], seed=0)  # many games have no `agents` or state before a reset
         self.spec = describe(self.envs[0], infos, with_state)
-        self.envs += [make_game() for _ in range(games - 1)]
+        self.envs += [streamline(make_game()) for _ in range(games - 1)]
         if len({id(getattr(env, "unwrapped", env)) for env in self.envs}) < games:
             raise InputError(
                 "The factory returns the same game each time. Let it build a new one at each call."

@@ -4,8 +4,9 @@
 """
 
 import copy
+import io
 import warnings
-from pathlib import Path
+import zipfile
 from typing import TYPE_CHECKING
 
 import torch
@@ -45,8 +46,8 @@ class _Graph(nn.Module):
         return self.graph(inputs)
 
 
-def compile_package(call: "FastCall", columns: Columns, package: Path) -> None:
-    """The package takes the parameters, the buffers, and then the columns in the order of their names."""
+def compile_library(call: "FastCall", columns: Columns) -> tuple[bytes, list[str]]:
+    """A shared library, and its outputs' names. It takes parameters, buffers and the sorted columns."""
     caller = _Caller(call)
     parameters, buffers, names = (
         dict(caller.named_parameters()),
@@ -75,9 +76,14 @@ def compile_package(call: "FastCall", columns: Columns, package: Path) -> None:
             "cpp.threads": 1,
             "cpp.vec_isa_ok": True,  # saves a trial build and an import of torch for each instruction set
             "compile_threads": 1,
-            "aot_inductor.metadata": {"outputs": "\t".join(output_names)},
         }
-        torch._inductor.aoti_compile_and_package(program, package_path=str(package), inductor_configs=options)
+        package = io.BytesIO()
+        torch._inductor.aoti_compile_and_package(program, package_path=package, inductor_configs=options)
+    with zipfile.ZipFile(package) as archive:
+        (library,) = (archive.read(name) for name in archive.namelist() if name.endswith(".so"))
+    if b"aoti_torch_proxy_executor" in library:  # only torch's own loader can serve such calls
+        raise NotImplementedError("the model uses an operation that cannot be compiled")
+    return library, output_names
 
 
 def _example(tensor: Tensor, axes: dict[int, str]) -> Tensor:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 import logging
 import platform
 import threading
@@ -16,6 +17,7 @@ from llvmlite.binding import get_host_cpu_features
 from ..experiment.cache import cache_folder
 from ..models.team import Columns, is_per_team
 from ..models.team_module import TeamModule
+from .compiled_library import CompiledLibrary
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,7 @@ class FastCall:
         self.compiled = compiled and on_cpu and module.is_size_generic
         self._weights = [tensor.detach() for tensor in (*module.parameters(), *module.buffers())]
         self._lock = threading.Lock()
-        self._package: Path | None = None
+        self._file: Path | None = None
         self._per_thread = threading.local()
 
     def __call__(self, columns: Columns) -> Columns:
@@ -64,43 +66,46 @@ class FastCall:
 
     def _load(self, columns: Columns) -> None:
         with self._lock:
-            if self.compiled and self._package is None:
+            if self.compiled and self._file is None:
                 try:
-                    self._package = self._find_or_compile(columns)
+                    self._file = self._find_or_compile(columns)
                 except Exception as error:  # a missing compiler, a full disk, a torch that cannot trace it
                     reason = str(error).strip().partition("\n")[0][:200]
                     log.warning("Training without compiled code, which is slower: %s", reason or repr(error))
                     log.debug("Compiling failed", exc_info=True)
                     self.compiled = False
         if self.compiled:
-            self._per_thread.run = self._open(self._package)
+            self._per_thread.run = self._open(self._file)
 
-    def _open(self, package: Path | None) -> Callable[[Columns], Columns]:
-        loader = torch._C._aoti.AOTIModelPackageLoader(str(package), "model", False, 1, -1)  # pyright: ignore[reportAttributeAccessIssue]
-        names, weights = loader.get_metadata()["outputs"].split("\t"), self._weights
+    def _open(self, file: Path | None) -> Callable[[Columns], Columns]:
+        assert file is not None
+        library, weights = CompiledLibrary(file), self._weights
+        names = json.loads(file.with_suffix(".json").read_text())
 
         def run(columns: Columns) -> Columns:
             inputs = [columns[name].contiguous() for name in sorted(columns)]
-            return dict(zip(names, loader.boxed_run(weights + inputs), strict=True))
+            return dict(zip(names, library(weights + inputs), strict=True))
 
         return run
 
     def _find_or_compile(self, columns: Columns) -> Path:
-        package = cache_folder() / f"{self._fingerprint(columns)}.pt2"
-        with FileLock(package.with_suffix(".lock")):  # one process of a machine compiles; the others wait
-            if not package.exists():
-                from .compiling import compile_package
+        file = cache_folder() / f"{self._fingerprint(columns)}.so"
+        with FileLock(file.with_suffix(".lock")):  # one process of a machine compiles; the others wait
+            if not file.exists():
+                from .compiling import compile_library
 
                 log.info("Compiling the model for %s. This happens once.", self.function.__name__)
-                partial = package.with_suffix(".partial.pt2")
-                compile_package(self, columns, partial)
-                partial.rename(package)
+                library, output_names = compile_library(self, columns)
+                file.with_suffix(".json").write_text(json.dumps(output_names))
+                partial = file.with_suffix(".partial")
+                partial.write_bytes(library)
+                partial.rename(file)
             try:
-                self._open(package)(columns)
+                self._open(file)(columns)
             except Exception:  # code that is damaged or cannot run here must not stay in the cache
-                package.unlink()
+                file.unlink()
                 raise
-        return package
+        return file
 
     def _fingerprint(self, columns: Columns) -> str:
         """A hash of all that the compiled code depends on."""
@@ -124,7 +129,7 @@ class FastCall:
         parts = [(type(part).__name__, getattr(part, "channel", None)) for part in module.modules()]
         machine = (platform.libc_ver(), torch.__version__, get_host_cpu_features().flatten(), self.bfloat16)
         described = (parts, module.settings, self.function.__name__, inputs, weights, actions)
-        sources = sorted(file.read_bytes() for file in files)
+        sources = sorted(source.read_bytes() for source in files)
         return hashlib.sha256(repr((described, machine, origin, sources)).encode()).hexdigest()[:32]
 
 

@@ -74,7 +74,7 @@ class Plan:
     def wants_bfloat16(self) -> bool:
         """On a processor that has it. Small products are faster in float32."""
         precision = self.config.speed.precision
-        is_large = self.has_images or (not self.python_game and self.games * len(self.spec.agents) >= 256)
+        is_large = self.has_images or self.games * len(self.spec.agents) >= 256
         return precision == "bfloat16" or (precision == "auto" and is_large)
 
     def wants_compiling(self, parameters: int) -> bool:
@@ -83,7 +83,7 @@ class Plan:
             return self.config.speed.compile
         passes = self.config.steps * len(self.spec.agents) * (self.config.algo.epochs + 0.5)
         seconds = passes * (0.6e-6 + parameters * 3e-11)
-        return seconds > COMPILE_FROM_SECONDS and not self.python_game and not self.has_images
+        return seconds > COMPILE_FROM_SECONDS and not self.has_images
 
 
 def make_plan(
