@@ -45,6 +45,10 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in [header, *rows]:
@@ -52,12 +56,13 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_evaluation(evaluation: Mapping[str, Any]) -> None:
-    say(f"Evaluation on {evaluation['episodes']:,} fresh episodes: mean [95% interval]")
+    say(f"Evaluation on {counted(evaluation['episodes'], 'fresh episode')}: mean [95% interval]")
     width = max(map(len, evaluation["metrics"]), default=0)
     for name, estimate in evaluation["metrics"].items():
         mean, low, high = (number(estimate[key]) for key in ("mean", "low", "high"))
-        among = f"  in {estimate['episodes']:,} episodes" if "episodes" in estimate else ""
-        say(f"  {name:<{width}}  {mean:>9}  [{low}, {high}]{among}")
+        among = f"  in {counted(estimate['episodes'], 'episode')}" if "episodes" in estimate else ""
+        interval = "unknown" if estimate["low"] is None else f"{low}, {high}"
+        say(f"  {name:<{width}}  {mean:>9}  [{interval}]{among}")
 
 
 class _Status:

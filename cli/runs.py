@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..experiment.errors import InputError
-from .arguments import OverrideArguments, check_options, split_source
+from .arguments import OverrideArguments, check_keys, check_options, count, split_source
 from .output import print_evaluation, progress_display, say, stdout_to_stderr
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def train(
     if carry_on and out is None:
         raise InputError("--resume needs --out, the folder in which to look for the run.")
     check_options(context, arguments)
+    check_keys(context, arguments)
     source, overrides = split_source(arguments)
     from .. import rl
     from ..rl.config import load_config
@@ -69,7 +70,9 @@ def evaluate(
     context: typer.Context,
     run: RunArgument,
     overrides: OverrideArguments = None,
-    episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 1000,
+    episodes: Annotated[
+        int | None, typer.Option(parser=count, metavar="N", help="How many to play. Default: 1000.")
+    ] = None,
     greedy: Annotated[
         bool, typer.Option("--greedy", help="Take the likeliest action, not a sample.")
     ] = False,
@@ -94,6 +97,7 @@ def _check(context: typer.Context, run: str, overrides: list[str]) -> None:
     from ..rl.config import load_config
 
     check_options(context, [run, *overrides])
+    check_keys(context, overrides)
     load_config(RunFolder.open(run).read_config(), overrides)
 
 

@@ -7,9 +7,15 @@ from typing import Annotated
 import typer
 
 from ..experiment.errors import InputError
-from .arguments import check_options, split_source
+from .arguments import check_options, count, split_source
 from .output import number, print_table, say
 from .sweep import OutOption, raise_unless_complete
+
+MAX_EPISODES = 1_000_000
+
+
+def scale_episodes(text: str) -> int:
+    return count(text, MAX_EPISODES)
 
 
 def scale(
@@ -22,7 +28,9 @@ def scale(
     ],
     agents: Annotated[str, typer.Option(metavar="N,N,...", help="The team sizes, as in 5,20,80.")],
     out: OutOption = None,
-    episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="For each evaluation.")] = 1000,
+    episodes: Annotated[
+        int, typer.Option(parser=scale_episodes, metavar="N", help="For each evaluation.")
+    ] = 1000,
     metric: Annotated[str | None, typer.Option(help="The score. Default: the game's main metric.")] = None,
     key: Annotated[str, typer.Option(help="The config key of the team size.")] = "env.n_agents",
     parallel: Annotated[

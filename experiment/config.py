@@ -1,5 +1,7 @@
 """The keys that every run has, and the reading of presets, YAML files and overrides into one dict."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +16,7 @@ Source = str | Path | Mapping[str, Any] | None
 Overrides = Mapping[str, Any] | Sequence[str] | None
 
 GAME_FOLDER = "game"  # within a run
+YAML_SUFFIXES = (".yaml", ".yml", ".json")
 MAX_CONFIG_BYTES = 1 << 20
 MAX_WORKERS = 10_000
 
@@ -99,6 +102,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
         names = str(key).split(".")
         if not all(names):
             raise InputError(f"Bad key {key!r}: write names joined by dots, as in env.level.")
+        value = _plain(value)
         for name in reversed(names):
             value = {name: value}
         result = merge(result, value)
@@ -142,6 +146,17 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return data
 
 
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's values as a config file holds them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(type(value), "tolist") else value
+
+
 def _split_override(item: str) -> tuple[str, Any]:
     key, equals, text = item.removeprefix("--").partition("=")
     if not equals:
@@ -180,6 +195,8 @@ def _find(source: str | Path, presets: Path) -> Path:
     path = Path(source).expanduser()
     if (path / "config.yaml").is_file():
         return path / "config.yaml"
-    if path.suffix in (".yaml", ".yml", ".json") or len(path.parts) > 1 or path.is_file():
+    if re.fullmatch(r".*\.py(:[\w.]+)?|[\w.]+:[\w.]+", str(source)) and path.suffix not in YAML_SUFFIXES:
+        raise InputError(f"{source} is not a preset or YAML file. To name a game, write env.name={source}")
+    if path.suffix in YAML_SUFFIXES or len(path.parts) > 1 or path.is_file():
         return path
     raise unknown_name("preset", str(source), known)

@@ -6,6 +6,7 @@ is renamed, the start fails rather than opens up. tests/experiment/test_local_ra
 
 import logging
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -21,7 +22,7 @@ from typing import Literal
 from unittest.mock import patch
 
 from .config import ResourcesConfig
-from .errors import InputError
+from .errors import InputError, RunError
 from .interrupts import keep_signal_handlers
 from .rendezvous import FOLDER_VARIABLE
 
@@ -147,14 +148,22 @@ def _start_private(folder: Path, process_group: int, cpus: int | None) -> None:
         patch.object(Node, "start_log_monitor"),
         patch.object(Node, "start_reaper_process"),  # it would move the driver out of the terminal's group
     ):
-        ray.init(
-            address="local",
-            num_cpus=cpus,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=str(folder / "ray"),
-        )
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=str(folder / "ray"),
+            )
+        except Exception as error:  # Ray gives these failures no class of their own
+            if not re.search("timed out|failed to start GCS", str(error), re.IGNORECASE):
+                raise
+            raise RunError(
+                "Ray did not start in time, as happens on a very busy machine. Try again, or train without "
+                f"Ray with resources.runners=0 resources.learners=0. Ray said: {error}"
+            ) from None
 
 
 def _attach() -> None:

@@ -4,13 +4,12 @@ import atexit
 import itertools
 import json
 import logging
-import os
 import re
 import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -28,8 +27,6 @@ CONFIG = "config.yaml"
 DEFAULT_PARENT = Path("runs")
 DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "lost+found"}
 
-GameFiles = Sequence[Path] | Mapping[str, Path]
-
 
 class RunFolder:
     """Made by `create` or `open`. A folder that is open for writing is a context manager."""
@@ -46,11 +43,11 @@ class RunFolder:
 
     @classmethod
     def create(
-        cls, out: str | Path | None, name: str, config: Mapping[str, Any], game_files: GameFiles = ()
+        cls, out: str | Path | None, name: str, config: Mapping[str, Any], game_files: Mapping[str, Path] = {}
     ) -> Self:
         """Start a run in `out`, which must be new or empty, or by default in runs/<name>-<time>.
 
-        `game_files` maps names under game/ to files. A plain list keeps its layout below its common folder.
+        `game_files` maps names under game/ to files.
         """
         with _as_input_error(f"Cannot create a run in {out or DEFAULT_PARENT}"):
             folder = cls(_reserve_default_folder(name) if out is None else out)
@@ -60,7 +57,7 @@ class RunFolder:
                 folder._refuse_if_used()  # another run may have come and gone since the first look
                 folder._is_new = True
                 folder.storage.remove(GAME_FOLDER)
-                for relative, file in _by_relative_name(game_files).items():
+                for relative, file in game_files.items():
                     folder.storage.write(f"{GAME_FOLDER}/{relative}", file.read_bytes())
                 folder.write_config(config)  # last, since this is what makes the folder a run
             except BaseException:
@@ -88,11 +85,16 @@ class RunFolder:
 
     def read_config(self) -> dict[str, Any]:
         """The resolved config, without its `versions` block."""
+        return {key: value for key, value in self._read_config().items() if key != "versions"}
+
+    def read_versions(self) -> dict[str, str]:
+        return self._read_config().get("versions") or {}
+
+    def _read_config(self) -> dict[str, Any]:
         origin = self.storage.path_of(CONFIG)
         config = parse_yaml(self.storage.read(CONFIG) or b"", origin)
         if not isinstance(config, dict):
             raise InputError(f"{origin} is damaged: it holds no keys.")
-        config.pop("versions", None)
         return config
 
     def write_config(self, config: Mapping[str, Any]) -> None:
@@ -199,14 +201,6 @@ def _reserve_default_folder(name: str) -> Path:
     raise AssertionError("unreachable")
 
 
-def _by_relative_name(files: GameFiles) -> Mapping[str, Path]:
-    if isinstance(files, Mapping):
-        return files
-    paths = [file.absolute() for file in files]
-    root = os.path.commonpath([path.parent for path in paths]) if paths else ""
-    return {path.relative_to(root).as_posix(): path for path in paths}
-
-
 def _no_run_message(given: str, storage: Storage) -> str:
     from difflib import get_close_matches
 
@@ -214,6 +208,8 @@ def _no_run_message(given: str, storage: Storage) -> str:
     if storage.local is None:
         return message
     path = Path(given).expanduser()
+    if run := next((parent for parent in path.parents[:3] if (parent / metrics_log.FILE).is_file()), None):
+        return f"{given} is not a run, but lies inside one. Give the run's folder: {run}"
     places = (path, path.parent, DEFAULT_PARENT)
     runs = {str(file.parent) for place in places for file in place.glob(f"*/{CONFIG}")}
     nearest = get_close_matches(given, runs, n=1, cutoff=0.3)

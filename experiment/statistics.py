@@ -11,24 +11,25 @@ Z_95 = 1.959963984540054
 
 class Estimate(TypedDict):
     mean: float
-    low: float
-    high: float
+    low: float | None  # None: unknown
+    high: float | None
 
 
-def mean_interval(values: ArrayLike) -> Estimate:
-    """Wilson's interval if every value is 0 or 1, else Student's t. One other value is its own interval."""
+def mean_interval(values: ArrayLike, *, rate: bool = False) -> Estimate:
+    """Student's t interval. A `rate` stays within 0 to 1, and gets Wilson's if every value is 0 or 1."""
     data = np.asarray(values, dtype=np.float64).ravel()
     if data.size == 0:
         raise ValueError("A mean needs at least one value.")
     mean, count = float(data.mean()), data.size
-    if np.isin(data, (0, 1)).all():
-        return _wilson(mean, count)
     if count == 1:
-        return {"mean": mean, "low": mean, "high": mean}
+        return {"mean": mean, "low": None, "high": None}
+    if rate and np.isin(data, (0, 1)).all():
+        return _wilson(mean, count)
     from scipy.special import stdtrit  # much quicker to import than scipy.stats
 
     half_width = float(stdtrit(count - 1, 0.975) * data.std(ddof=1)) / math.sqrt(count)
-    return {"mean": mean, "low": mean - half_width, "high": mean + half_width}
+    least, most = (0.0, 1.0) if rate and 0 <= data.min() <= data.max() <= 1 else (-math.inf, math.inf)
+    return {"mean": mean, "low": max(least, mean - half_width), "high": min(most, mean + half_width)}
 
 
 def _wilson(rate: float, count: int) -> Estimate:

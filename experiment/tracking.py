@@ -104,7 +104,8 @@ class Tracker:
         """Put each metric in the summary as eval/NAME, eval/NAME_low and eval/NAME_high."""
         ends = {"mean": "", "low": "_low", "high": "_high"}
         metrics = evaluation["metrics"].items()
-        self.summarize({f"eval/{name}{ends[key]}": value[key] for name, value in metrics for key in ends})
+        figures = {f"eval/{name}{ends[key]}": value[key] for name, value in metrics for key in ends}
+        self.summarize({name: figure for name, figure in figures.items() if figure is not None})
 
     def show_table(self, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         self._send({"table": name, "columns": list(columns), "rows": rows})

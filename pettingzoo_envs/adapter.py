@@ -169,7 +169,15 @@ class ParallelTeamEnv(TeamEnv):
 
 
 def _reset(env: Any, seed: int) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
-    result = env.reset(seed=seed)
+    try:
+        result = env.reset(seed=seed)
+    except TypeError as error:
+        if not re.search(r"reset\(\) got an unexpected keyword argument '(seed|options)'", str(error)):
+            raise
+        raise InputError(
+            f"{error}. Define it as reset(self, seed=None, options=None), and draw the game's random "
+            "numbers from that seed."
+        ) from None
     if not _are_dictionaries(result, 2):
         raise InputError(
             "The game's reset() must return two dictionaries keyed by agent (observations, infos), "

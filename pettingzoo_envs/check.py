@@ -191,17 +191,18 @@ class _Witness:
     def _check_lives(self, before: set[Any], *step: Mapping[Any, Any]) -> None:
         observations, rewards, terminations, truncations = step
         after = set(self._env.agents)
+        rewards = {str(agent): reward for agent, reward in rewards.items()}  # as the adapter matches them
         for agent in sorted(before | after, key=str):
             terminated, truncated = terminations.get(agent), truncations.get(agent)
             ended = terminated or truncated
             lapses = {
-                "unpaid": agent in before and agent not in rewards,
+                "unpaid": agent in before and str(agent) not in rewards,
                 "vanished": agent not in after and not ended,
                 "lingers": agent in after and ended,
                 "both": terminated and truncated,
                 "unseen": truncated and not terminated and agent not in observations,
                 "revived": agent in self._ended and agent in after and not ended,
-                "paid early": agent not in before and np.any(rewards.get(agent, 0)),
+                "paid early": agent not in before and np.any(rewards.get(str(agent), 0)),
             }
             for sort in (sort for sort, happened in lapses.items() if happened):
                 self._note(sort, agent, *_LAPSES[sort])

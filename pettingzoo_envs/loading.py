@@ -3,7 +3,8 @@
 import hashlib
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from importlib import import_module, metadata
@@ -14,8 +15,9 @@ from typing import Any
 from ..experiment.errors import InputError, unknown_name
 from ..experiment.versions import VERSION
 from .adapter import ParallelTeamEnv
+from .loading_data import CopiedTeamEnv, data_files, watching, working_in
 from .loading_factories import name_of
-from .loading_files import needed_files
+from .loading_files import check_size, import_file, named_paths, needed_files
 from .loading_names import (
     TURN_BASED,
     Origin,
@@ -44,11 +46,13 @@ def make_team_env(
     An outside game's `state()` is called, and counts in its spec, only `with_state`.
     """
     origin = locate(name, folder)
-    with naming_missing_packages(name):
+    copy = working_folder(origin, folder)
+    with naming_missing_packages(name), working_in(copy):
         factory = find_factory(origin)
         if is_batched(factory) and not wrappers:
             return _construct(origin, partial(factory, games), arguments)
-        return ParallelTeamEnv(partial(_make, origin, factory, arguments, wrappers), games, with_state)
+        adapter = partial(CopiedTeamEnv, copy) if copy else ParallelTeamEnv
+        return adapter(partial(_make, origin, factory, arguments, wrappers), games, with_state)
 
 
 def make_parallel_env(
@@ -56,34 +60,61 @@ def make_parallel_env(
 ) -> Any:
     """One copy of the named game as a PettingZoo `ParallelEnv`, wrapped as in training."""
     origin = locate(name, folder)
-    with naming_missing_packages(name):
+    with naming_missing_packages(name), working_in(working_folder(origin, folder)):
         return _make(origin, find_factory(origin), arguments, wrappers)
 
 
-def game_files(name: str, folder: Path | None = None) -> list[Path]:
+def working_folder(origin: Origin, folder: Path | None) -> Path | None:
+    """Where the relative paths of the user's own code lead, if not to the current folder."""
+    if not origin.file:
+        return None
+    if folder:
+        return folder.resolve()
+    in_a_run = origin.root.name == "game" and origin.root.with_name("config.yaml").is_file()
+    return origin.root if in_a_run else None  # as when a run's config.yaml is trained again
+
+
+def game_files(name: str, folder: Path | None = None, arguments: Mapping[str, Any] = {}) -> list[Path]:
     """The user's own files that this name needs, the game's first. None for an installed game."""
-    origin = locate(name, folder)
-    return needed_files(origin.file, origin.root) if origin.file else []
+    return list(dict.fromkeys(pack_game(name, folder, arguments)[1].values()))
 
 
-def pack_game(name: str, folder: Path | None = None) -> tuple[str, dict[str, Path]]:
+def pack_game(
+    name: str, folder: Path | None = None, arguments: Mapping[str, Any] = {}
+) -> tuple[str, dict[str, Path]]:
     """How to carry a game elsewhere: (its name there, relative path -> file to copy there).
 
     The new name loads with `folder` set to the copy. An installed game keeps its name and has no files.
+    The user's own is made with `arguments` and reset, to see what data it reads.
     """
     origin = locate(name, folder)
     if not origin.file:
         return name, {}
-    files = {
-        path.relative_to(origin.root).as_posix(): path for path in needed_files(origin.file, origin.root)
-    }
+    needed = needed_files(origin.file, origin.root)
+    sources = [path for path in needed if path.suffix == ".py"]
+    working = working_folder(origin, folder)
+    # A fault is reported when the game is made for use, which may be on a cluster that has what it needs.
+    with watching(sources) as seen, suppress(Exception), working_in(working):
+        import_file(origin.file, origin.root, afresh=True)
+        make_team_env(name, arguments, 1, folder=working).close()
+    files = {path.relative_to(origin.root).as_posix(): path for path in needed}
+    names = [path for source in sources for path in named_paths(source)]
+    add_files(files, data_files(seen, names, dict(arguments), origin.root, working or Path.cwd()))
+    check_size(origin.file, files.values())
     target = next(iter(files)) if origin.target.endswith(".py") else origin.target
     return f"{target}:{origin.attribute}", files
 
 
-def game_version(name: str, folder: Path | None = None) -> str:
-    """What identifies the game's code: "mpe2 1.2.0", or "sha256 ..." of the user's own files."""
-    if files := game_files(name, folder):
+def add_files(files: dict[str, Path], more: Iterable[tuple[str, Path]]) -> None:
+    """Add (place in the copy, file) pairs. One place cannot hold two contents."""
+    for place, path in more:
+        if files.setdefault(place, path) != path and files[place].read_bytes() != path.read_bytes():
+            raise InputError(f"{path} and {files[place]} have the same name. Rename one of them.")
+
+
+def game_version(name: str, folder: Path | None = None, files: Iterable[Path] | None = None) -> str:
+    """What identifies the game: "mpe2 1.2.0", or "sha256 ..." of the user's own `files`, if known already."""
+    if files := game_files(name, folder) if files is None else list(files):
         return f"sha256 {hashlib.sha256(b''.join(path.read_bytes() for path in files)).hexdigest()[:16]}"
     module = locate(name, folder).module
     with naming_missing_packages(name):
@@ -129,7 +160,7 @@ def _make(
 
 def _construct(origin: Origin, factory: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
     try:
-        return factory(**arguments)
+        return _call(factory, arguments)
     except InputError:
         raise
     except (AssertionError, TypeError, ValueError) as error:
@@ -137,11 +168,28 @@ def _construct(origin: Origin, factory: Callable[..., Any], arguments: Mapping[s
         if unexpected and unexpected[2] in arguments:
             accepted = _parameters(unexpected[1], error)
             raise unknown_name("game argument", f"env.{unexpected[2]}", accepted) from None
-        at_the_call = error.__traceback__ and not error.__traceback__.tb_next
+        at_the_call = list(walk_tb(error.__traceback__))[-1][0].f_code is _call.__code__
         if at_the_call or (arguments and not origin.file):  # the user's own code keeps its traceback
             given = ", ".join(f"env.{key}={value!r}" for key, value in arguments.items()) or "no arguments"
             raise InputError(f"The game {origin.target} cannot be made with {given}: {error!r}") from None
         raise
+
+
+def _call(factory: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    """Call it with 2e3 as an integer where it wants one. Elsewhere a float stays a float."""
+    whole = {key: int(value) for key, value in arguments.items() if type(value) is float and value % 1 == 0}
+    if not whole:
+        return factory(**arguments)
+    parameters = inspect.signature(factory).parameters
+    says = {key: f"{p.annotation} {type(p.default)}" for key, p in parameters.items()}
+    whole = {key: value for key, value in whole.items() if "float" not in says.get(key, "")}
+    declared = {key: value for key, value in whole.items() if re.search(r"\bint\b", says.get(key, ""))}
+    try:
+        return factory(**{**arguments, **declared})
+    except (AssertionError, IndexError, TypeError):
+        if whole == declared:
+            raise
+    return factory(**{**arguments, **whole})  # its signature does not tell, as with **kwargs
 
 
 def _parameters(qualified_name: str, error: Exception) -> list[str]:

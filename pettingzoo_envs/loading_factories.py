@@ -36,7 +36,8 @@ def name_of(factory: Callable[..., Any]) -> str:
     """
     if not callable(factory):
         raise InputError(
-            f"env.name must be a name, or a function or class that makes the game, not {factory!r}."
+            f"env.name got a game that is made already, but training makes many. Pass its class, or a "
+            f"function that makes one, as in lambda: {type(factory).__name__}(...)."
         )
     if is_batched(owner := getattr(factory, "__self__", None)):
         factory = cast(type, owner)

@@ -6,12 +6,13 @@ import importlib
 import importlib.util
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import dropwhile, takewhile
 from pathlib import Path
 from types import ModuleType
 
 from ..experiment.errors import InputError
+from ..experiment.private_files import is_private
 
 MAX_GAME_BYTES = 256 * 2**20
 MAX_GAME_FILES = 10_000
@@ -53,25 +54,50 @@ def needed_files(file: Path, root: Path) -> list[Path]:
         modules = [path for path in _module_files(root, imported) if path not in found]
         waiting += modules
         found |= dict.fromkeys([*modules, *_data_files(tree, source, root)])
+    check_size(file, found)
+    return list(found)
+
+
+def named_paths(source: Path) -> Iterator[Path]:
+    """Where each text in the source would lead as a path, from the working folder or from the source's.
+
+    This finds what only a later step opens, or a library written in C.
+    """
+    for node in ast.walk(_parse(source)):
+        if isinstance(node, ast.Constant) and isinstance(text := node.value, str) and 0 < len(text) < 200:
+            yield source.parent / text.lstrip("/")
+            if not text.startswith("/"):
+                yield Path(text)
+
+
+def is_left_out(path: Path, root: Path) -> bool:
+    """Whether a file under `root` is never copied: it is hidden, a key, a link to either, or a cache."""
+    names = (*path.relative_to(root).parts, path.resolve().name if path.is_symlink() else "")
+    return any(name == "__pycache__" or (name != ".." and is_private(name)) for name in names)
+
+
+def check_size(file: Path, found: Collection[Path]) -> None:
     size = sum(path.stat().st_size for path in found)
     if size > MAX_GAME_BYTES or len(found) > MAX_GAME_FILES:
         raise InputError(
             f"{file} needs {len(found):,} files of {size / 2**20:,.0f} MB, to be copied into each run. "
             f"The limits are {MAX_GAME_FILES:,} files and {MAX_GAME_BYTES // 2**20} MB. "
-            "Pass the path of large data to the game as an argument."
+            "Pass the absolute path of large data to the game as an argument."
         )
-    return list(found)
 
 
-def import_file(file: Path, root: Path) -> ModuleType:
+def import_file(file: Path, root: Path, afresh: bool = False) -> ModuleType:
     """Import a game file. Another game's files of the same names, or an older edit, are never reused."""
     with _importing:
-        return _import_apart(file, root)
+        return _import_apart(file, root, afresh)
 
 
-def _import_apart(file: Path, root: Path) -> ModuleType:
+def _import_apart(file: Path, root: Path, afresh: bool) -> ModuleType:
     files = needed_files(file, root)
     digest = hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in files)).hexdigest()
+    if afresh and digest in _imported:  # kept under another key, so that it still counts as an earlier game
+        earlier = _imported.pop(digest)
+        _imported[str(id(earlier))] = earlier
     tops = {path.relative_to(root).parts[0].removesuffix(".py") for path in files if path.suffix == ".py"}
     tops -= {*sys.stdlib_module_names, __name__.partition(".")[0]}
 
@@ -158,11 +184,11 @@ def _data_files(tree: ast.Module, source: Path, root: Path) -> Iterator[Path]:
         operands = [] if node in inner else _operands(node)
         texts = [operand.value if isinstance(operand, ast.Constant) else None for operand in operands]
         name = "/".join(map(str, takewhile(_is_text, dropwhile(lambda text: text is None, texts))))
-        if not 0 < len(name) < 200 or name.startswith("/") or _is_hidden(Path(name)):
+        if not 0 < len(name) < 200 or name.startswith("/") or any(map(is_private, Path(name).parts)):
             continue
         for target in (folder / name for folder in source.parents if folder.is_relative_to(root)):
             paths = [target, *sorted(target.rglob("*"))]
-            yield from (path for path in paths if path.is_file() and not _is_hidden(path.relative_to(root)))
+            yield from (path for path in paths if path.is_file() and not is_left_out(path, root))
 
 
 def _operands(node: ast.AST) -> list[ast.expr]:
@@ -176,7 +202,3 @@ def _operands(node: ast.AST) -> list[ast.expr]:
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and value.strip("./") != ""
-
-
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith((".", "__pycache__")) for part in path.parts)

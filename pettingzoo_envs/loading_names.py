@@ -77,7 +77,12 @@ def find_factory(origin: Origin) -> Callable[..., Any]:
         if origin.attribute == "parallel_env" and callable(vars(module).get("env")):
             return module.env  # an AEC game, which is converted if it allows that
         public = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise unknown_name(f"callable in {origin.target}:", origin.attribute, public) from None
+        own = [key for key in public if getattr(vars(module)[key], "__module__", None) == module.__name__]
+        games = [key for key in own if hasattr(vars(module)[key], "step")] or own
+        if origin.attribute == "parallel_env" and games:
+            names = " or ".join(f"{origin.target}:{key}" for key in games[:5])
+            raise InputError(f"{origin.target} has no parallel_env. Name the game, as in {names}.") from None
+        raise unknown_name(f"callable in {origin.target}:", origin.attribute, own or public) from None
     if not callable(factory):
         raise InputError(
             f"{origin.target}:{origin.attribute} must be a function or class that makes the game."

@@ -216,6 +216,8 @@ class ViewBuilder:
             batch = stack(values, target.shape[2:], target.dtype, what)
             require(np.isfinite(batch), f"its {what} is NaN or infinite", KEEP_FINITE)
         except BadRow as bad:
+            if values[bad.row] is None:  # which NumPy reads as NaN
+                raise self.fault(slots[bad.row], f"its {what} is None", "Give a number, such as 0.") from None
             raise self.fault(slots[bad.row], bad.reason, bad.fix) from None
         _by_row(target)[slots] = batch
 

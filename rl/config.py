@@ -1,9 +1,12 @@
 """The settings of a training run. Imports neither torch nor Ray, so that a mistake is reported at once."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ..experiment.config import Overrides, RunConfig, Source, Text, merge, read_config
 from ..experiment.errors import InputError
@@ -16,7 +19,7 @@ MAX_EPISODES = 10_000_000
 
 def _as_name(value: Any) -> Any:
     """A factory or class passed in Python becomes a name that workers can import."""
-    if not callable(value):
+    if not callable(value) and not hasattr(value, "reset"):  # `name_of` says why an instance will not do
         return value
     from ..pettingzoo_envs.loading import name_of
 
@@ -30,6 +33,18 @@ class EnvConfig(Settings):
 
     name: Annotated[str, BeforeValidator(_as_name)]
     wrappers: list[str | dict[str, Any]] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _check_arguments(self) -> Self:
+        for key, value in self.arguments.items():
+            try:
+                to_jsonable_python(value)
+            except PydanticSerializationError:
+                raise InputError(
+                    f"env.{key} is a {type(value).__name__}, which a config cannot hold. Give numbers, text, "
+                    "lists or dicts, or pass a function that makes the game as env.name."
+                ) from None
+        return self
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -115,13 +130,22 @@ class TrainConfig(RunConfig):
         return validate(ModelConfig, merge(base or {}, given), f"teams.{team}.model" if own else "model")
 
 
-def load_config(source: Source | TrainConfig, overrides: Overrides = None) -> TrainConfig:
-    """Read a preset, YAML file or dict, lay `overrides` over it, and check every key."""
+TrainSource = Source | TrainConfig | Callable[..., Any]
+
+
+def load_config(source: TrainSource, overrides: Overrides = None) -> TrainConfig:
+    """Read a preset, YAML file, dict or game factory, lay `overrides` over it, and check every key."""
     if isinstance(source, TrainConfig):
         source = source.model_dump(exclude_unset=True)
+    elif isinstance(source, os.PathLike):
+        source = Path(source)
+    elif not isinstance(source, str | Mapping | None):
+        source = {"env": {"name": source}}
     data = read_config(source, overrides, PRESET_FOLDER)
     if "env" not in data:
         raise InputError("No game was named. Give a preset (see `huddle list`), a YAML file, or env.name=...")
+    if callable(data["env"]):
+        data["env"] = {"name": data["env"]}
     if isinstance(data.get("model"), dict) and "name" in data["model"]:
         data["model"]["name"] = _as_name(data["model"]["name"])
     return validate(TrainConfig, data)

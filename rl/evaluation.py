@@ -22,13 +22,14 @@ from .placement import MAX_THREADS, usable_cores
 from .plan import MOST_OBSERVATION_BYTES, observation_bytes
 from .saved import SavedTeams
 from .teams import split_agents
-from .user_code import UserCode, make_games
+from .user_code import UserCode, make_games, warn_if_game_changed
 
 if TYPE_CHECKING:
     from .block import Block
 
 log = logging.getLogger(__name__)
 
+EPISODES = 1000
 BLOCK_AGENTS = 4096  # that one thread plays at once
 BLOCK_PYTHON_GAMES = 32
 MOST_BLOCKS = 8  # the episodes are dealt to these whatever the machine, so its cores do not change the result
@@ -40,19 +41,24 @@ def evaluate(
     path: str | Path,
     overrides: Overrides = None,
     *,
-    episodes: int = 1000,
+    episodes: int | None = None,
     greedy: bool = False,
     mute: bool = False,
 ) -> dict[str, Any]:
     """{"episodes": n, "metrics": {name: {"mean", "low", "high"}}}, with 95% intervals.
 
-    `overrides` may change the game, as in env.n_agents=40, or the seed.
+    `overrides` may change the game, as in env.n_agents=40, or anything else in MAY_CHANGE.
     """
-    if not 1 <= episodes <= MAX_EPISODES:
-        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
     saved = SavedTeams.load(path)
     config = load_config(saved.folder.read_config(), overrides)
     changed = flatten(parse_overrides(overrides))
+    asked = config.evaluation.episodes if "evaluation.episodes" in changed else None
+    if None not in (episodes, asked) and episodes != asked:
+        raise InputError(f"--episodes is {episodes} but evaluation.episodes is {asked}. Give only one.")
+    episodes = next(count for count in (episodes, asked, EPISODES) if count is not None)
+    if not 1 <= episodes <= MAX_EPISODES or episodes % 1:
+        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
+    episodes = int(episodes)
     for key in changed:
         if not key.startswith(MAY_CHANGE) or (key.startswith("teams.") and not key.endswith(".agents")):
             raise InputError(
@@ -60,6 +66,8 @@ def evaluate(
             )
     code = UserCode.read(saved.folder.game_folder())
     game_folder = None if "env.name" in changed else code.folder
+    if "env.name" not in changed:
+        warn_if_game_changed(saved.folder, config)
     env = make_games(config, 1, game_folder)
     env.close()
     spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
@@ -115,7 +123,8 @@ def evaluate(
         )
     metrics: dict[str, dict[str, Any]] = {}
     for name, values in sorted(figures.items()):
-        metrics[name] = mean_interval(values) | ({"episodes": len(values)} if len(values) < episodes else {})
+        estimate = mean_interval(values, rate=name.endswith("_rate"))
+        metrics[name] = estimate | ({"episodes": len(values)} if len(values) < episodes else {})
     return {"episodes": episodes, "metrics": metrics}
 
 

@@ -11,6 +11,8 @@ from ..experiment.errors import InputError
 from ..models.config import BUILT_IN_MODELS
 from ..models.team import KindShape, TeamShape
 from ..models.team_module import TeamModule
+from ..pettingzoo_envs.loading import working_folder
+from ..pettingzoo_envs.loading_data import working_in
 from ..pettingzoo_envs.loading_names import find_factory, locate
 from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays
@@ -65,26 +67,36 @@ def set_weights(module: TeamModule, weights: Arrays) -> None:
 def adopt_weights(module: TeamModule, weights: Arrays, origin: str) -> None:
     """Load weights from another game, size or run. The policy must fit; an unfit critic is left out."""
     own = get_weights(module)
-    shapes = {name: array.shape for name, array in own.items()}
-    other = {name: array.shape for name, array in weights.items()}
-    unfit = sorted(name for name in shapes | other if shapes.get(name) != other.get(name))
+    unfit = misfits(own, weights)
     if name := next((name for name in unfit if not name.startswith(CRITIC)), None):
         advice = "It was trained with model.agent_ids, which ties it to one team size. " * (
             "identity" in name
         )
         raise InputError(
-            f"The policy of {origin} does not fit: {name} is {other.get(name, 'absent')} there and "
-            f"{shapes.get(name, 'absent')} here. {advice}The model's settings and the game's spaces must "
+            f"The policy of {origin} does not fit: {unfit[name]}. "
+            f"{advice}The model's settings and the game's spaces must "
             "agree; only a size-free game keeps its spaces at another team size."
         )
     kept = {name: array for name, array in own.items() if unfit and name.startswith(CRITIC)}
     set_weights(module, weights | kept)
 
 
+def misfits(own: Arrays, saved: Arrays) -> dict[str, str]:
+    """The weights that only one side has, or that differ in shape, each with its difference in words."""
+    here, there = ({name: array.shape for name, array in side.items()} for side in (own, saved))
+    return {
+        name: f"{name} is {there.get(name, 'absent')} there and {here.get(name, 'absent')} here"
+        for name in sorted(here | there)
+        if here.get(name) != there.get(name)
+    }
+
+
 def _model_class(name: str, folder: Path | None) -> type[TeamModule]:
     if name in BUILT_IN_MODELS:
         return getattr(models, BUILT_IN_MODELS[name][0])
-    found = find_factory(locate(name, folder))
+    origin = locate(name, folder)
+    with working_in(working_folder(origin, folder)):
+        found = find_factory(origin)
     if not (isinstance(found, type) and issubclass(found, TeamModule)):
         raise InputError(f"model.name={name} is not a subclass of huddle.models.TeamModule.")
     return found

@@ -9,7 +9,7 @@ import numpy as np
 from ..experiment.errors import InputError
 from ..models.config import NEED_TASKS
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
-from ..pettingzoo_envs.loading import game_files
+from ..pettingzoo_envs.loading_names import locate
 from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays
 from .config import AlgoConfig, TrainConfig
@@ -114,12 +114,16 @@ def _make_team(
     own = config.teams.get(name)
     inherited = None
     if source := (own and own.init_from) or config.init_from:
-        saved = SavedTeams.load(source)
+        try:
+            saved = SavedTeams.load(source)
+        except InputError as error:
+            key = f"teams.{name}.init_from" if own and own.init_from else "init_from"
+            raise InputError(f"{key}: {error}") from None
         only = next(iter(saved.teams)) if len(saved.teams) == 1 else None
         donor = saved.team((own and own.init_team) or only or name)
         inherited, borrowed[name] = donor.model.model_dump(), saved.weights[donor.name]
         if ":" in donor.model.name and (copy := saved.folder.game_folder()):  # the donor's own file, not ours
-            (file, *_) = game_files(donor.model.name, copy) or [None]
+            file = locate(donor.model.name, copy).file
             inherited["name"] = f"{file}:{donor.model.name.rpartition(':')[2]}" if file else donor.model.name
     model = config.model_of(name, inherited)
     if model.agent_ids is None:

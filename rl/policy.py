@@ -1,20 +1,27 @@
 """A trained policy for PettingZoo's own loop. It starts no Ray and imports no game."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from ..experiment.errors import InputError
+from ..pettingzoo_envs.spaces import space_to_json
+from ..pettingzoo_envs.spec import Kind
 from ..pettingzoo_envs.translate import Translator
 from .actor import Actor, acting_call, empty_actions
+from .config import load_config
 from .modules import adopt_weights, build_module
 from .saved import SavedTeams
+from .teams import split_agents
 from .threads import single_threaded_torch
 from .user_code import UserCode
+
+if TYPE_CHECKING:
+    from pettingzoo import ParallelEnv
 
 
 class Policy:
@@ -24,6 +31,7 @@ class Policy:
         self.spec = spec = saved.spec
         teams = [saved.team(team)] if team is not None else list(saved.teams.values())
         self.agents = {agent for team in teams for agent in team.agents}
+        self._known = set(spec.agents)
         self._actors = []
         for each in teams:
             folder = UserCode.read(saved.folder.game_folder()).folder if ":" in each.model.name else None
@@ -47,6 +55,16 @@ class Policy:
         agents: Collection[Any] | None = None,
     ) -> dict[Any, Any]:
         """An action for each of this policy's agents. Pass `env.agents` if agents leave in mid-episode."""
+        if not isinstance(observations, Mapping):
+            raise InputError(
+                f"act() takes a dictionary of observations, not a {type(observations).__name__}. Write "
+                "observations, infos = env.reset(), and then policy.act(observations, infos)."
+            )
+        if strangers := set(map(str, observations if agents is None else agents)) - self._known:
+            raise InputError(
+                f"The policy does not know the agent {min(strangers)!r}. To play a size-free game at another "
+                "team size, load it with load_policy(RUN, agents=env)."
+            )
         view = self._translator.view(observations, infos or {}, agents)
         with single_threaded_torch(), torch.inference_mode():
             for actor in self._actors:
@@ -60,27 +78,47 @@ def load_policy(
     path: str | Path,
     team: str | None = None,
     *,
-    agents: Sequence[Any] | None = None,
+    agents: "Iterable[Any] | ParallelEnv | None" = None,
     greedy: bool = False,
     seed: int | None = None,
 ) -> Policy:
     """The newest policy of a run: of all its teams, or of one. Actions are sampled unless `greedy`.
 
-    To play a size-free game at another team size, give its `possible_agents` as `agents`.
+    To play a size-free game at another team size, give that game as `agents`. If all its agents are alike,
+    its `possible_agents` will do.
     """
     saved = SavedTeams.load(path)
-    return Policy(saved if agents is None else _resized(saved, tuple(map(str, agents))), team, greedy, seed)
+    return Policy(saved if agents is None else _resized(saved, agents), team, greedy, seed)
 
 
-def _resized(saved: SavedTeams, agents: tuple[str, ...]) -> SavedTeams:
-    spec = saved.spec
-    if agents == spec.agents:
+def _resized(saved: SavedTeams, given: Any) -> SavedTeams:
+    spec, env = saved.spec, given if hasattr(given, "possible_agents") else None
+    agents = list(given if env is None else env.possible_agents)
+    names = tuple(map(str, agents))
+    if names == spec.agents:
         return saved
-    if not (agents and spec.size_free and len(spec.kinds) == len(saved.teams) == 1):
+    if not (names and spec.size_free):
         raise InputError(
             f"The run {saved.folder.path} can only play with its own {len(spec.agents)} agents. Other agents "
-            "need a size-free game with one team of like agents."
+            "need a size-free game."
         )
-    kind = replace(spec.kinds[0], slots=tuple(range(len(agents))))
-    teams = {name: replace(team, agents=agents) for name, team in saved.teams.items()}
-    return replace(saved, spec=replace(spec, agents=agents, kinds=(kind,)), teams=teams)
+    if env is None and len(spec.kinds) > 1:
+        raise InputError("This game's agents differ in their spaces, so pass the game itself: agents=env.")
+    slots: dict[str, list[int]] = {kind.name: [] for kind in spec.kinds}
+    for slot, agent in enumerate(agents):
+        slots[(spec.kinds[0] if env is None else _kind_of(agent, env, spec.kinds)).name].append(slot)
+    kinds = tuple(replace(kind, slots=tuple(slots[kind.name])) for kind in spec.kinds if slots[kind.name])
+    spec = replace(spec, agents=names, kinds=kinds)
+    members = dict.fromkeys(saved.teams, names)
+    if len(members) > 1:
+        members = split_agents(load_config(saved.folder.read_config()), spec)
+    teams = {name: replace(team, agents=members[name]) for name, team in saved.teams.items()}
+    return replace(saved, spec=spec, teams=teams)
+
+
+def _kind_of(agent: Any, env: Any, kinds: tuple[Kind, ...]) -> Kind:
+    spaces = space_to_json(env.observation_space(agent)), space_to_json(env.action_space(agent))
+    for kind in kinds:
+        if spaces == (space_to_json(kind.observation_space), space_to_json(kind.action_space)):
+            return kind
+    raise InputError(f"The agent {agent!r} has spaces that no agent had in training.")

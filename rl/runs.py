@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from ..experiment.checkpoints import Checkpoint
-from ..experiment.config import GAME_FOLDER, Overrides, Source, flatten, merge, parse_overrides
+from ..experiment.config import GAME_FOLDER, Overrides, flatten, merge, parse_overrides
 from ..experiment.errors import InputError
 from ..experiment.local_ray import cluster_is_given, ray_session
 from ..experiment.run_folder import RunFolder
+from ..experiment.storage import Storage
 from ..experiment.tracking import Tracker, check_wandb
-from ..pettingzoo_envs.loading import game_version, pack_game
+from ..pettingzoo_envs.loading import add_files, game_version, pack_game
 from ..pettingzoo_envs.team_env import Arrays
-from .config import TrainConfig, load_config
+from .config import TrainConfig, TrainSource, load_config
 from .placement import plan_layout
 from .plan import Plan, make_plan
 from .saved import read_lineup
-from .user_code import UserCode
+from .teams import check_teams
+from .user_code import UserCode, warn_if_game_changed
 
 log = logging.getLogger(__name__)
 
@@ -59,22 +61,24 @@ OnProgress = Callable[[Progress], bool | None]  # called after each iteration; T
 
 
 def train(
-    source: Source | TrainConfig = None,
+    source: TrainSource = None,
     overrides: Overrides = None,
     *,
     out: str | Path | None = None,
     on_progress: OnProgress | None = None,
     carry_on: bool = False,
 ) -> Run:
-    """Train a preset, YAML file or dict in the new folder `out`, by default runs/<game>-<time>.
+    """Train a preset, YAML file, dict or game in the new folder `out`, by default runs/<game>-<time>.
 
     With `carry_on`, a run of this same config that `out` holds already is resumed.
     """
     config = load_config(source, overrides)
     check_wandb(config.wandb)
+    game, files = pack_game(config.env.name, arguments=config.env.arguments)  # first: it reads data afresh
     plan, borrowed = make_plan(config)
-    versions = {"game": game_version(config.env.name)}
-    plan, files = _with_portable_names(plan)
+    check_teams(config, plan.teams)
+    versions = {"game": game_version(config.env.name, files=files.values())}
+    plan = _portable(plan, game, files)
     if carry_on and out is not None and RunFolder.exists(out):
         changes = _changes_to_same_run(RunFolder.open(out), config, _resolved(plan), files)
         return resume(out, changes, on_progress=on_progress)
@@ -95,9 +99,11 @@ def resume(path: str | Path, overrides: Overrides = None, *, on_progress: OnProg
             spec, teams = read_lineup(checkpoint.state)
             evaluation = folder.read_json(EVALUATION)
             if checkpoint.step >= config.steps and (evaluation or config.evaluation.episodes == 0):
+                log.info("The run has finished, so there is nothing to do. Raise `steps` to train further.")
                 return Run(folder.path, config, checkpoint.step, spec.main_metric, evaluation)
         check_wandb(config.wandb)
-        plan, borrowed = make_plan(config, folder.game_folder(), teams)
+        warn_if_game_changed(folder, config)
+        plan, borrowed = make_plan(config, UserCode.read(folder.game_folder()).folder, teams)
         return _carry_out(folder, plan, borrowed, checkpoint, on_progress, rewrite_config=bool(overrides))
 
 
@@ -118,11 +124,11 @@ def _carry_out(
     from .loop import TrainingLoop, first_state
 
     plan = replace(plan, code=UserCode.read(folder.game_folder()))
+    _check_weights(plan, borrowed, checkpoint)
     initial = checkpoint or first_state(plan, borrowed)
     if rewrite_config:
-        folder.write_config(
-            _resolved(plan) | {"versions": {"game": game_version(config.env.name, plan.code.folder)}}
-        )
+        first_game = {key: value for key, value in folder.read_versions().items() if key == "game"}
+        folder.write_config(_resolved(plan) | {"versions": first_game})
     folder.remove(EVALUATION)
     episode_length = plan.spec.max_steps or config.evaluation.max_steps
 
@@ -148,23 +154,47 @@ def _carry_out(
     return Run(folder.path, config, env_steps, main_metric, evaluation)
 
 
-def _with_portable_names(plan: Plan) -> tuple[Plan, dict[str, Path]]:
-    """The plan with the user's game and models named as in the run's own copy, and the files to copy."""
-    files: dict[str, Path] = {}
+def _check_weights(plan: Plan, borrowed: dict[str, Arrays], checkpoint: Checkpoint | None) -> None:
+    """Refuse weights that do not fit today's models, before any worker meets them."""
+    from .modules import adopt_weights, build_module, get_weights, misfits
 
-    def portable(name: str) -> str:
+    config = plan.config
+    for team in plan.teams if checkpoint or borrowed else ():
+        module = build_module(team, plan.spec, plan.critic_of(team), plan.code.folder)
+        if checkpoint and (unfit := misfits(get_weights(module), checkpoint.groups[f"weights/{team.name}"])):
+            raise InputError(
+                f"The run's checkpoint no longer fits its model: {next(iter(unfit.values()))}. Resume it "
+                "with the versions of Huddle and the game that its config.yaml lists, or start a new run."
+            )
+        if team.name in borrowed:
+            own = config.teams.get(team.name)
+            origin = (
+                f"{own.init_from or config.init_from} (for teams.{team.name})" if own else config.init_from
+            )
+            adopt_weights(module, borrowed[team.name], str(origin))
+
+
+def _portable(plan: Plan, game: str, files: dict[str, Path]) -> Plan:
+    """The plan with names that hold in any folder. The files of the user's models are added to `files`."""
+
+    def copied(name: str) -> str:
         name, needed = pack_game(name) if ":" in name else (name, {})
-        for relative, path in needed.items():
-            if files.setdefault(relative, path) != path:
-                raise InputError(f"{path} and {files[relative]} have the same name. Rename one of them.")
+        add_files(files, needed.items())
         return name
 
-    env = plan.config.env.model_copy(update={"name": portable(plan.config.env.name)})
+    def absolute(run: str | None) -> dict[str, str | None]:
+        return {"init_from": run and Storage(run).path}
+
+    config = plan.config
+    changes = {
+        "env": config.env.model_copy(update={"name": game}),
+        "teams": {name: own.model_copy(update=absolute(own.init_from)) for name, own in config.teams.items()},
+    }
     teams = tuple(
-        replace(team, model=team.model.model_copy(update={"name": portable(team.model.name)}))
+        replace(team, model=team.model.model_copy(update={"name": copied(team.model.name)}))
         for team in plan.teams
     )
-    return replace(plan, config=plan.config.model_copy(update={"env": env}), teams=teams), files
+    return replace(plan, config=config.model_copy(update=changes | absolute(config.init_from)), teams=teams)
 
 
 def _resolved(plan: Plan) -> dict[str, Any]:

@@ -1,13 +1,16 @@
 """Which agents form which team, and with what model."""
 
+import logging
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 from ..experiment.errors import InputError, unknown_name
-from ..models.config import ModelConfig
+from ..models.config import BUILT_IN_MODELS, ModelConfig
 from ..pettingzoo_envs.spec import GameSpec, Kind
 from .config import TrainConfig
+
+log = logging.getLogger(__name__)
 
 ONLY_TEAM = "team"
 
@@ -51,15 +54,33 @@ def split_agents(config: TrainConfig, spec: GameSpec) -> dict[str, tuple[str, ..
                 if team_of.setdefault(agent, name) != name:
                     raise InputError(f"The agent {agent!r} is in two teams: {team_of[agent]} and {name}.")
     if left_out := [agent for agent in spec.agents if agent not in team_of]:
-        raise InputError(
-            f"{len(left_out)} agents are in no team, such as {left_out[0]!r}. Add them to teams.NAME.agents."
-        )
+        others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
+        raise InputError(f"No team holds the agent {left_out[0]!r}{others}. Set teams.NAME.agents.")
     return {name: tuple(agent for agent in spec.agents if team_of[agent] == name) for name in config.teams}
+
+
+def check_teams(config: TrainConfig, teams: tuple[Team, ...]) -> None:
+    """Speak up about settings of a new run that would do nothing, or not what they seem to."""
+    for team in teams:
+        own = config.teams.get(team.name)
+        if own and own.frozen and not (own.init_from or config.init_from):
+            log.warning(
+                "teams.%s is frozen and has no init_from, so it plays with untrained weights.", team.name
+            )
+        read_by_others = [other.model.options for other in teams if other.model.name not in BUILT_IN_MODELS]
+        unread = [key for key in team.model.options if not any(key in options for options in read_by_others)]
+        if unread:
+            raise InputError(
+                f"model.options.{unread[0]} has no effect: options are for a model of your own, and "
+                f"{team.model.name} is built in. Its settings are keys such as model.width."
+            )
 
 
 def _matching(pattern: str, agents: tuple[str, ...], team: str) -> list[str]:
     if pattern in agents:
         return [pattern]
+    if len(parts := [part.strip() for part in pattern.split(",") if part.strip()]) > 1:
+        return [agent for part in parts for agent in _matching(part, agents, team)]
     found = [agent for agent in agents if fnmatchcase(str(agent), pattern)]
     found = found or [agent for agent in agents if str(agent).startswith(pattern)]
     if not found:

@@ -1,6 +1,7 @@
 """The user's own game and model files, as bytes that any process can load them from."""
 
 import hashlib
+import logging
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -8,9 +9,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..experiment.cache import cache_folder
-from ..pettingzoo_envs.loading import make_team_env
+from ..experiment.run_folder import RunFolder
+from ..pettingzoo_envs.loading import game_version, make_team_env
 from ..pettingzoo_envs.team_env import TeamEnv
 from .config import TrainConfig
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,13 @@ def _unpack(files: tuple[tuple[str, bytes], ...]) -> Path:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
     return folder
+
+
+def warn_if_game_changed(run: RunFolder, config: TrainConfig) -> None:
+    """A run keeps no copy of an installed game, only its version."""
+    then = str(run.read_versions().get("game", "sha256"))
+    if not then.startswith("sha256") and (now := game_version(config.env.name, files=())) != then:
+        log.warning("The run was started with %s, but %s is installed, so the game may differ.", then, now)
 
 
 def make_games(config: TrainConfig, games: int, folder: Path | None = None) -> TeamEnv:

@@ -61,6 +61,15 @@ def test_an_existing_run_is_refused_and_a_finished_one_is_left_as_it_is(trained)
 
 def test_list_shows_presets_and_games():
     assert huddle("list").stdout.count("  traffic_junction  ") == 2
+    assert "  commnet  " in huddle("list").stdout
+
+
+def test_the_number_of_episodes_can_be_given_either_way(trained):
+    assert json.loads(huddle("eval", trained[0], "--episodes", "1e1", "--json").stdout)["episodes"] == 10
+    output = huddle("eval", trained[0], "evaluation.episodes=1").stdout
+    assert "on 1 fresh episode:" in output
+    assert "[unknown]" in output
+    assert "Give the run's folder" in huddle("eval", trained[0] / "config.yaml").stderr
 
 
 @pytest.mark.parametrize(
@@ -85,6 +94,13 @@ def test_list_shows_presets_and_games():
         ("train traffic_junction resources.learners=99 resources.gpus_per_learner=1", "GPUs"),
         ("train traffic_junction wandb.project=p wandb.mode=online", "wandb login"),
         ("train traffic_junction --outt x", "Did you mean '--out'"),
+        ("train traffic_junction --steps 1000", "Write steps=1000"),
+        ("train traffic_junction out=runs/x", "Use --out"),
+        ("train game.py", "env.name=game.py"),
+        ("train game.py:Game", "env.name=game.py:Game"),
+        ("train traffic_junction model.options.x=1", "model.options.x has no effect"),
+        ("train traffic_junction init_from=absent", "init_from: There is no run"),
+        ("eval RUN evaluation.episodes=5 --episodes 6", "Give only one"),
         ("train broken.yaml", "broken.yaml, line 3"),
         ("train absent.yaml", "Cannot read absent.yaml"),
         ("resume runs/absent", "no run at runs/absent"),

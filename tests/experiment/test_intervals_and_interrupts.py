@@ -12,8 +12,15 @@ from huddle.experiment.statistics import mean_interval
 @pytest.mark.parametrize("successes", [0, 3, 199, 200])
 def test_rates_get_wilsons_interval(successes):
     expected = stats.binomtest(successes, 200).proportion_ci(method="wilson")
-    estimate = mean_interval(np.arange(200) < successes)
+    estimate = mean_interval(np.arange(200) < successes, rate=True)
     assert estimate == pytest.approx({"mean": successes / 200, "low": expected.low, "high": expected.high})
+
+
+def test_no_interval_claims_more_than_is_known():
+    assert mean_interval([4]) == {"mean": 4, "low": None, "high": None}
+    assert mean_interval([1, 1, 1]) == {"mean": 1, "low": 1, "high": 1}  # a return, not a coin toss
+    assert mean_interval([0, 0, 0.5], rate=True)["low"] == 0
+    assert mean_interval([0, 0, 5], rate=True)["high"] > 5  # a rate only by its name
 
 
 def test_other_values_get_students_interval():

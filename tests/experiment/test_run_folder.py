@@ -17,8 +17,8 @@ from huddle.experiment.storage import Storage
 
 def test_config_game_and_results_come_back(location, tmp_path):
     (tmp_path / "lib").mkdir()
-    files = [tmp_path / "game.py", tmp_path / "lib" / "rules.py"]
-    for file in files:
+    files = {name: tmp_path / name for name in ("game.py", "lib/rules.py")}
+    for file in files.values():
         file.write_text(f"# {file.name}")
     with RunFolder.create(location, "x", {"lr": 1e-5, "name": "1e3"}, files) as folder:
         folder.write_json("evaluation.json", {"mean": np.float32(0.5), "low": float("nan")})
