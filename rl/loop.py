@@ -1,6 +1,7 @@
 """Drives the algorithm to the end of its budget: metrics, checkpoints, interrupts and restarts."""
 
 import logging
+import math
 import shlex
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from ray.exceptions import RayError
+from ray.exceptions import RayActorError, RayError
 
 from ..experiment.checkpoints import Checkpoint
 from ..experiment.errors import InputError, RunError
@@ -52,6 +53,7 @@ class TrainingLoop:
         self, folder: RunFolder, plan: Plan, layout: Layout, tracker: Tracker, on_row: OnRow
     ) -> None:
         self.folder, self.plan, self.layout, self.tracker, self.on_row = folder, plan, layout, tracker, on_row
+        self._started = False  # whether the current attempt has got its learners
 
     def run(self, initial: TrainingState | Checkpoint) -> int:
         """Train, and return the env steps reached. A lost learner costs what followed the last save."""
@@ -59,22 +61,29 @@ class TrainingLoop:
         resources = plan.config.resources
         with ray_session(resources) if layout.needs_ray else nullcontext(), single_threaded_torch():
             check_nodes(layout, partial(_try_game, plan))
-            for restart in range(resources.max_restarts + 1):
+            losses, lost_at = 0, -math.inf
+            while True:
                 if isinstance(initial, Checkpoint):
                     state, seconds = read_state(initial)
                 else:
                     state, seconds = TrainingState(initial.weights), 0.0
-                if restart:
+                if losses:
                     self.tracker.rewind(state.env_steps)
+                self._started = False
                 try:
                     return self._attempt(state, seconds)
                 except RayError as error:
                     if isinstance(error, InputError | RunError):  # a restart would meet it again
                         raise
-                    if restart == resources.max_restarts:
+                    # Until Ray knows that a silent node is dead, it places the new learner there again.
+                    node_fault = isinstance(error, RayActorError) and not error.actor_init_failed
+                    if node_fault and not self._started and time.monotonic() - lost_at < resources.patience:
+                        continue
+                    losses, lost_at = losses + 1, time.monotonic()
+                    if losses > resources.max_restarts:
                         raise RunError(
-                            f"{error}\nThe learner was lost {restart + 1} times, and resources.max_restarts "
-                            f"is {restart}. {self._how_to_resume()}"
+                            f"{error}\nThe learner was lost {losses} times, and resources.max_restarts "
+                            f"is {resources.max_restarts}. {self._how_to_resume()}"
                         ) from None
                     initial = self.folder.checkpoints.load() or initial
                     log.warning(
@@ -83,7 +92,6 @@ class TrainingLoop:
                         type(getattr(error, "cause", None) or error).__name__,
                         f"{getattr(initial, 'step', 0):,}",
                     )
-        raise AssertionError("unreachable")
 
     def _attempt(self, state: TrainingState, seconds: float) -> int:
         try:
@@ -93,6 +101,7 @@ class TrainingLoop:
                 f"No node has had room for the learner for {self.plan.config.resources.patience} s "
                 f"(resources.wait_seconds). {self._how_to_resume()}"
             ) from None
+        self._started = True
         try:
             algorithm.start_from(state)
             self._iterate(algorithm, state, seconds)

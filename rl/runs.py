@@ -211,7 +211,10 @@ def _changes_to_same_run(
 ) -> dict[str, Any]:
     """The overrides that bring the run in `folder` up to date. InputError if it is another experiment."""
     changes = {key: resolved[key] for key in FREE_WHEN_CARRIED_ON}
-    stored, wanted = flatten(merge(folder.read_config(), changes)), flatten(resolved)
+    # Loading fills in the keys that Huddle has gained since the run began.
+    earlier = load_config(merge(folder.read_config(), changes))
+    models = {name: {"model": earlier.model_of(name).model_dump(mode="json")} for name in earlier.teams}
+    stored, wanted = flatten(merge(earlier.model_dump(mode="json"), {"teams": models})), flatten(resolved)
     if given.algo.games is None:  # fitted to the budget and the runners, which may have changed
         wanted["algo.games"] = stored.get("algo.games")
     differences = [

@@ -17,7 +17,7 @@ from .secrets import SecretGuard
 
 COMMANDS = ("train", "resume", "sweep", "scale", "agent")
 JOB_CONFIG = "huddle-job.yaml"
-CODE_KEY = re.compile(r"env\.name|(.*\.)?model(\.name)?")  # keys whose value may name the user's own source
+MODEL_KEY = re.compile(r"(.*\.)?model(\.name)?")
 RAY_TEMP = re.compile(r"/tmp/ray(/|$)|.*/session_(latest|\d{4}-\d\d-\d\d_)")
 
 
@@ -95,7 +95,7 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
     config = read_config(command.source, command.overrides, PRESET_FOLDER)
     _check_references(config)
     for key, value in flatten(config).items():
-        if isinstance(value, str) and CODE_KEY.fullmatch(key):
+        if _names_code(key, value):
             name, files = pack_game(value)
             config = merge(config, parse_overrides({key: name}))
             for relative, file in files.items():
@@ -120,7 +120,7 @@ def _pack_sweep(command: Command, bundle: Bundle) -> Command:
     for config in map(sweep.config_of, sweep.samples()):
         _check_references(config)
         for key, value in flatten(config).items():
-            if isinstance(value, str) and CODE_KEY.fullmatch(key):
+            if _names_code(key, value):
                 code.add(value)
             elif key.startswith("env."):
                 paths += map(Path, filter(_names_local_data, value if isinstance(value, list) else [value]))
@@ -134,6 +134,11 @@ def _check_references(config: Mapping[str, Any]) -> None:
     for key, value in flatten(config).items():
         if key.rpartition(".")[2] == "init_from" and value is not None:
             require_durable(str(value), key)  # runs are never uploaded
+
+
+def _names_code(key: str, value: object) -> bool:
+    """Whether this setting may name the user's own source: the game, or a model given as module:Class."""
+    return isinstance(value, str) and (key == "env.name" or (":" in value and bool(MODEL_KEY.fullmatch(key))))
 
 
 def _names_local_data(value: object) -> bool:

@@ -24,7 +24,7 @@ def project(tmp_path, monkeypatch):
         "project/games/rules.py": "SIZE = 3\n",
         "project/games/unused.py": "",
         "project/maps/first.txt": "#.#",
-        "project/base.yaml": "steps: 500\nenv: {name: 'games/maze.py:parallel_env', layout: maps/first.txt}\n",
+        "project/base.yaml": "steps: 500\nenv: {name: games/maze.py, layout: maps/first.txt}\n",
         "project/mine.yaml": "preset: base.yaml\nseed: 7\n",
         "project/.gitignore": "games/\n",
         "project/.env": f"WANDB_API_KEY={KEY}\n",
@@ -58,6 +58,11 @@ def test_a_job_takes_only_what_its_command_needs():
         "wandb": {"group": "$(date); it's"},
     }
     assert job.command.words() == ["train", JOB_CONFIG, "--out=/shared/run", "--resume"]
+
+
+def test_a_file_named_like_a_built_in_model_is_not_taken_for_it():
+    Path("commnet.py").touch()
+    assert set(planned("train", "traffic_junction", "model.name=commnet").bundle.files) == {JOB_CONFIG}
 
 
 def test_a_game_from_another_folder_is_taken_along():

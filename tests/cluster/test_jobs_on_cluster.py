@@ -82,7 +82,15 @@ class WatchedJob:
 
 def test_a_users_game_trains_on_the_right_nodes_and_comes_home(cluster, laptop, tmp_path):
     out = tmp_path / "shared" / "it's a $(run)"
-    words = ["train", *GAME, f"steps={ENOUGH_STEPS}", "wandb.project=toys", "--out", out]
+    words = [
+        "train",
+        *GAME,
+        f"steps={ENOUGH_STEPS}",
+        "resources.runners=2",
+        "wandb.project=toys",
+        "--out",
+        out,
+    ]
     submitted = cluster.huddle("submit", "--wait", "--", *words, cwd=laptop)
     job_id = job_id_in(submitted)
     assert f"Trained for {ENOUGH_STEPS:,} env steps" in submitted.stdout
