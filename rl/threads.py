@@ -4,9 +4,12 @@ Giving each thread its own games and its own rows keeps them in its core's cache
 threads, which split every small operation, and it does not collapse when other programs want the cores.
 """
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -14,10 +17,14 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
+MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
+
 
 class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
+        _keep_freed_memory()
         self._pool = ThreadPoolExecutor(max(1, count - 1), "huddle", torch.set_num_threads, (1,))
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -50,3 +57,11 @@ def single_threaded_torch() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc would return each chunk's activations to the system, and fault them in again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)
