@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...experiment.errors import InputError
+from ...experiment.private_files import is_private
 from .on_node import USER_FILES
-from .secrets import SecretGuard, is_private
+from .secrets import SecretGuard
 
 log = logging.getLogger(__name__)
 

@@ -96,7 +96,7 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
     _check_references(config)
     for key, value in flatten(config).items():
         if _names_code(key, value):
-            name, files = pack_game(value)
+            name, files = pack_game(value, arguments=env.arguments if key == "env.name" else {})
             config = merge(config, parse_overrides({key: name}))
             for relative, file in files.items():
                 bundle.add_file(relative, file)
@@ -110,21 +110,24 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
 def _pack_sweep(command: Command, bundle: Bundle) -> Command:
     """The sweep file travels unchanged, so what it names must lie at the same paths there."""
     from ...pettingzoo_envs.loading import game_files
+    from ...rl.config import load_config
     from ...rl.presets import PRESET_FOLDER
     from ..sweeps.plan import load_sweep
 
     sweep_file = Path(command.source or "")
     sweep = load_sweep(sweep_file, command.overrides, with_games=False)
     paths = [path for source in sweep.bases if source for path in config_files(source, PRESET_FOLDER)]
-    code = set()
+    code: dict[str, tuple[str, dict[str, Any]]] = {}  # each name with its arguments, once
     for config in map(sweep.config_of, sweep.samples()):
         _check_references(config)
         for key, value in flatten(config).items():
             if _names_code(key, value):
-                code.add(value)
+                arguments = load_config(config).env.arguments if key == "env.name" else {}
+                code[repr((value, arguments))] = value, arguments
             elif key.startswith("env."):
                 paths += map(Path, filter(_names_local_data, value if isinstance(value, list) else [value]))
-    for path in dict.fromkeys([*paths, *(file for name in sorted(code) for file in game_files(name))]):
+    paths += [file for name, arguments in code.values() for file in game_files(name, arguments=arguments)]
+    for path in dict.fromkeys(paths):
         bundle.add_in_place(path)
     bundle.add_file(sweep_file.name, sweep_file)
     return Command(command.name, f"./{sweep_file.name}", command.overrides, command.options)

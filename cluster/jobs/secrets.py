@@ -4,7 +4,6 @@ import netrc
 import os
 import re
 from contextlib import suppress
-from fnmatch import fnmatch
 from pathlib import Path
 
 from ...experiment.errors import InputError
@@ -16,10 +15,6 @@ SECRET_VARIABLES = (
     "AWS_SESSION_TOKEN",
     "HF_TOKEN",
 )
-SECRET_NAMES = (
-    *("*.env", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ecdsa*", "id_ed25519*", "_netrc"),
-    *("auth_token", "ray_token", "credentials", "credentials.json", "secrets", "kubeconfig"),
-)
 SECRET_PATTERNS = {
     "a private key": re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----"),
     "a URI with a password": re.compile(rb"://[^\s/:@'\"{}$]+:(?!\d+/)[^\s@'\"{}$]+@"),
@@ -29,11 +24,6 @@ MIN_SECRET_LENGTH = 16  # a shorter value would turn up by chance
 
 def token_file() -> Path:
     return Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
-
-
-def is_private(name: str) -> bool:
-    """Whether a file or folder of this name is never uploaded: hidden ones, such as .env, and keys."""
-    return name.startswith(".") or any(fnmatch(name.lower(), pattern) for pattern in SECRET_NAMES)
 
 
 class SecretGuard:
