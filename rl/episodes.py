@@ -59,8 +59,10 @@ class EpisodeLog:
             returns = self.returns[kept][:, slots]
             figures |= {f"{prefix}team_return": returns.sum(1), f"{prefix}return_per_agent": returns.mean(1)}
         if self._task_names:
-            main = "success_rate" if "success_rate" in figures else "return_per_agent"
-            self._by_task[main].append((figures[main][:, None], self._tasks[kept]))
+            returns, tasks = self.returns[kept], self._tasks[kept]
+            success = np.nan_to_num(figures.get("success_rate", np.zeros(len(tasks))))
+            self._by_task["success_rate"].append((success[:, None], tasks))
+            self._by_task["return_per_agent"].append((returns, tasks))
         for tallies in self._tallies.values():
             sums, rates = tallies.finish(kept, ended)
             figures |= {
@@ -88,4 +90,5 @@ def join_episodes(parts: list[Arrays]) -> Arrays:
     if "success_rate" in joined:  # an episode that was cut, or that reported nothing, is no success
         silent = len(joined["episode_length"]) - len(joined["success_rate"])
         joined["success_rate"] = np.pad(joined["success_rate"], (0, silent))
-    return joined
+        return joined
+    return {name: values for name, values in joined.items() if not name.startswith("success_rate/")}

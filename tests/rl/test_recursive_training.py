@@ -93,7 +93,9 @@ def test_a_resumed_run_keeps_its_stacks_and_its_place_on_the_ramp(tmp_path):
     env, policy = two_goals_v0.parallel_env(), load_policy(whole.path, greedy=True)
     assert play(policy, env, 1) == play(policy, env, 1)
     metrics = evaluate(whole.path, {"env.tasks": "visit a"}, episodes=20, greedy=True)["metrics"]
-    assert [name for name in metrics if "/" in name] == ["call_rate/visit_a", "success_rate/visit_a"]
+    assert {name.partition("/")[2] for name in metrics} == {"", "visit_a"}
+    for name in ("call_rate", "return_per_agent", "success_rate"):
+        assert metrics[f"{name}/visit_a"] == metrics[name]
     with pytest.raises(InputError, match="knows the tasks"):
         evaluate(whole.path, {"env.name": "crafting"})
 
