@@ -208,7 +208,8 @@ def advance_games(
     for b in range(len(actions)):
         hunters, prey, size, free = all_hunters[b], all_prey[b], arenas[b, 0], 0
         for i in range(len(hunters)):
-            batch.rewards[b, i] = 0
+            batch.rewards[b, i] = 0  # before any hit, as a stag's death also pays hunters later in the order
+        for i in range(len(hunters)):
             if hunters[i, CAUGHT] == NOTHING:
                 walk(hunters[i], actions[b, i, 0], size)
                 hit(hunters[i], prey, size)

@@ -56,7 +56,7 @@ def play(module, columns):
 def plain_recursion(module, columns, b, n):
     """One agent, by the textbook procedure: its (stack, action) at each step, and their log-probabilities."""
     settings, steps = module.settings, columns["acts"].shape[1]
-    observations = module.normalisers[0](columns[OBSERVATION])
+    observations = module.normalised[OBSERVATION](columns[OBSERVATION])
     scenes = module.streams(module.encoder({"agent": {"floats": observations}}), None)[0][b, :, n]
     table, trace, log_probs = module.tasks(), [], torch.zeros(steps)
 

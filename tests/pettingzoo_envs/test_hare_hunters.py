@@ -75,7 +75,7 @@ def test_the_game_equals_its_plain_rules(size, stags):
         assert outcome.terminated.all() and not outcome.truncated.any()
         won = not living[: stags or None].any()
         own_pay = [0 if m < 0 or living[m] else 1 if m < stags else 0.1 for m in hunters[:, 2]]
-        assert paid == pytest.approx(own_pay if stags else [won] * 5)
+        assert paid == pytest.approx(own_pay if stags else [float(won)] * 5)
         assert outcome.metrics["success_rate"][0] == won
         assert outcome.metrics["prey_caught"][0] == pytest.approx(1 - living.mean())
         wins.append(won)

@@ -103,11 +103,12 @@ def test_tasks_are_declared_and_given_as_ids_text_or_words():
     assert GameSpec.from_json(spec.to_json()) == spec
     for task in (1, np.int32(1), "go east", ["go", "east"]):
         assert view_of(spec, {"task": task}).task[0, 0] == 1
-    for task in (2, -1, 1.0, "go north", None):
+    for task in (2, -1, 1.0, "go north"):
         with pytest.raises(GameError, match="not among the game's possible_tasks"):
             view_of(spec, {"task": task})
-    with pytest.raises(GameError, match="has no task"):
-        view_of(spec, {})
+    for info in ({}, {"task": None}):
+        with pytest.raises(GameError, match="has no task"):
+            view_of(spec, info)
 
 
 @pytest.mark.parametrize(
