@@ -1,6 +1,7 @@
 """The cost of one agent step, in time and memory, as the city grows."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from figures import Figure, Spread
 from harness import Harness
@@ -13,7 +14,11 @@ NEXT_TO_NO_BATCH = {"env.n_agents": 10, "algo.games": 4, "algo.rollout": 8, "alg
 
 def city(harness: Harness, channel: str) -> Iterator[Figure]:
     def train(overrides: Mapping[str, int], **job: float) -> dict:
-        return harness.huddle("city.yaml", {"model.channel": channel, **overrides}, memory=True, **job)
+        launch = partial(
+            harness.huddle, "city.yaml", {"model.channel": channel, **overrides}, memory=True, **job
+        )
+        result = launch()
+        return launch() if result["compile_seconds"] else result  # the compiler's memory would count too
 
     # The idle process has trained too, so that libraries and compiled code do not dilute the differences.
     idle = windows([train(NEXT_TO_NO_BATCH, windows=1, seconds=0.5)], "peak_bytes").median
