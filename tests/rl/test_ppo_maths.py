@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from torch._inductor import config as inductor_config
 
 from huddle.rl.actor import acting_call
 from huddle.rl.advantages import gae, mix_rewards
@@ -171,11 +172,11 @@ def test_compiled_code_gives_the_plain_gradient_at_every_size():
 
 def test_with_no_compiler_the_plain_path_runs(monkeypatch, tmp_path, caplog):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr("torch._inductor.config.cpp.cxx", (None, "no-such-compiler"))
     module, batch = played({"model.exchanges": 0})
     batch["coefficients"] = COEFFICIENTS
     fast = FastCall(module, learning, compiled=True)
-    assert torch.equal(fast(batch)["totals"], learning(module, batch)["totals"])
+    with inductor_config.patch({"cpp.cxx": (None, "no-such-compiler")}):
+        assert torch.equal(fast(batch)["totals"], learning(module, batch)["totals"])
     assert "without compiled code" in caplog.text
 
 

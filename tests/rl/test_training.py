@@ -159,7 +159,8 @@ class TestSeveralProcesses:
     def test_two_learners_compute_the_gradient_of_one(self):
         """After one step from rest, Adam's first moment is a tenth of the gradient."""
         one_step = {"model.cell": "lstm", "algo.epochs": 1, "algo.minibatches": 1, "algo.max_grad_norm": 1e9}
-        plan, _ = make_plan(load_config("traffic_junction", SMALL | one_step | {"algo.games": 53}))
+        exact = {"algo.games": 53, "speed.precision": "float32"}
+        plan, _ = make_plan(load_config("traffic_junction", SMALL | one_step | exact))
         gradients = []
         for learners in (0, 2):
             algorithm = TeamPPO(TeamPPOConfig().for_run(plan, Layout(0, learners, 0, 2, 1)))
