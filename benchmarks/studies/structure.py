@@ -5,6 +5,7 @@ Each run trains in this process on one core. Stop at any time: the same command 
 
 import argparse
 import json
+import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -58,11 +59,12 @@ def race(preset: str, overrides: list[str], out: Path) -> Figures:
         rows.append(progress.row)
         return recent_success(rows) >= 0.5
 
-    run = train(preset, overrides, out=out, carry_on=True, on_progress=has_arrived)
+    if recent_success(rows) < 0.5:
+        train(preset, overrides, out=out, carry_on=True, on_progress=has_arrived)
     # The first iteration only measures the observations' scale, so it leaves the weights untrained.
     untrained = train(preset, [*overrides, "steps=1"], out=f"{out}-untrained", carry_on=True)
     success = evaluate(untrained.path, episodes=UNTRAINED_EPISODES)["metrics"]["success_rate"]["mean"]
-    return {"env_steps": run.env_steps, "arrived": recent_success(rows) >= 0.5, "untrained": success}
+    return {"env_steps": rows[-1]["env_steps"], "arrived": recent_success(rows) >= 0.5, "untrained": success}
 
 
 def recent_success(rows: list[dict[str, Any]]) -> float:
@@ -116,6 +118,7 @@ def main() -> None:
     arms, results = read_arms(study), {}
     if unknown := set(options.arms) - set(arms):
         parser.error(f"no arm {unknown.pop()!r}; choose from {', '.join(arms)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped run's time is recorded
     folder.mkdir(parents=True, exist_ok=True)
     measure = race if study.get("race") else final_scores
     for name in options.arms or arms:

@@ -12,9 +12,9 @@ hunts:
   seeds: [1, 2, 3]
   arms:
     ten: {}
-    twenty: {set: env.n_agents=20}
-    moving: {set: env.moving=true}
-    stags: {set: env.stags=true}
+    twenty: {set: env.n_agents=20, seeds: [1, 2]}
+    moving: {set: env.moving=true, seeds: [1, 2]}
+    stags: {set: env.stags=true, seeds: [1, 2]}
 
 # Env steps to 50% success, on the full grid from the start. The limit is long, or nothing is ever paid.
 speedup:
@@ -27,13 +27,29 @@ speedup:
   arms:
     shared: {set: model.name=shared}
     variational: {baseline: shared}
-    held: {set: model.latent_steps=32, baseline: shared}
+    held: {set: model.latent_steps=32 model.logit_scale=1, baseline: shared}
     cloned: {set: model.name=cloned, baseline: shared}
     heads_shared:
-      set: env.observation=global model.agent_heads=true model.layers=2 model.exchanges=0 model.name=shared
+      set: >-
+        env.observation=global model.agent_heads=true model.layers=2 model.exchanges=0 speed.compile=true
+        model.name=shared
     heads_variational:
-      set: env.observation=global model.agent_heads=true model.layers=2 model.exchanges=0
+      set: env.observation=global model.agent_heads=true model.layers=2 model.exchanges=0 speed.compile=true
       baseline: heads_shared
     heads_held:
-      set: env.observation=global model.agent_heads=true model.layers=2 model.exchanges=0 model.latent_steps=32
+      set: >-
+        env.observation=global model.agent_heads=true model.layers=2 model.exchanges=0
+        model.latent_steps=32 model.logit_scale=1
       baseline: heads_shared
+
+# The same settings for every model. The preset's game is replaced by the unmodified one of mpe2.
+mpe2:
+  preset: simple_spread
+  seeds: [1]
+  set: >-
+    env.name=mpe2.simple_spread_v4:parallel_env steps=2e5 evaluation.episodes=400 algo.games=64 algo.rollout=25
+    algo.epochs=4 algo.minibatches=4 algo.lr=4e-3 algo.gamma=0.85 algo.gae_lambda=0.8
+  arms:
+    commnet: {}
+    variational: {set: model.name=variational}
+    hierarchical: {set: model.name=hierarchical}
