@@ -17,7 +17,7 @@ from .secrets import SecretGuard
 
 COMMANDS = ("train", "resume", "sweep", "scale", "agent")
 JOB_CONFIG = "huddle-job.yaml"
-CODE_KEY = re.compile(r"env\.name|(.*\.)?model(\.name)?")  # keys whose value may name the user's own source
+MODEL_KEY = re.compile(r"(.*\.)?model(\.name)?")
 RAY_TEMP = re.compile(r"/tmp/ray(/|$)|.*/session_(latest|\d{4}-\d\d-\d\d_)")
 
 
@@ -95,8 +95,8 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
     config = read_config(command.source, command.overrides, PRESET_FOLDER)
     _check_references(config)
     for key, value in flatten(config).items():
-        if isinstance(value, str) and CODE_KEY.fullmatch(key):
-            name, files = pack_game(value)
+        if _names_code(key, value):
+            name, files = pack_game(value, arguments=env.arguments if key == "env.name" else {})
             config = merge(config, parse_overrides({key: name}))
             for relative, file in files.items():
                 bundle.add_file(relative, file)
@@ -110,21 +110,24 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
 def _pack_sweep(command: Command, bundle: Bundle) -> Command:
     """The sweep file travels unchanged, so what it names must lie at the same paths there."""
     from ...pettingzoo_envs.loading import game_files
+    from ...rl.config import load_config
     from ...rl.presets import PRESET_FOLDER
     from ..sweeps.plan import load_sweep
 
     sweep_file = Path(command.source or "")
     sweep = load_sweep(sweep_file, command.overrides, with_games=False)
     paths = [path for source in sweep.bases if source for path in config_files(source, PRESET_FOLDER)]
-    code = set()
+    code: dict[str, tuple[str, dict[str, Any]]] = {}  # each name with its arguments, once
     for config in map(sweep.config_of, sweep.samples()):
         _check_references(config)
         for key, value in flatten(config).items():
-            if isinstance(value, str) and CODE_KEY.fullmatch(key):
-                code.add(value)
+            if _names_code(key, value):
+                arguments = load_config(config).env.arguments if key == "env.name" else {}
+                code[repr((value, arguments))] = value, arguments
             elif key.startswith("env."):
                 paths += map(Path, filter(_names_local_data, value if isinstance(value, list) else [value]))
-    for path in dict.fromkeys([*paths, *(file for name in sorted(code) for file in game_files(name))]):
+    paths += [file for name, arguments in code.values() for file in game_files(name, arguments=arguments)]
+    for path in dict.fromkeys(paths):
         bundle.add_in_place(path)
     bundle.add_file(sweep_file.name, sweep_file)
     return Command(command.name, f"./{sweep_file.name}", command.overrides, command.options)
@@ -134,6 +137,11 @@ def _check_references(config: Mapping[str, Any]) -> None:
     for key, value in flatten(config).items():
         if key.rpartition(".")[2] == "init_from" and value is not None:
             require_durable(str(value), key)  # runs are never uploaded
+
+
+def _names_code(key: str, value: object) -> bool:
+    """Whether this setting may name the user's own source: the game, or a model given as module:Class."""
+    return isinstance(value, str) and (key == "env.name" or (":" in value and bool(MODEL_KEY.fullmatch(key))))
 
 
 def _names_local_data(value: object) -> bool:
