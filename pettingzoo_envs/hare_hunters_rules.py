@@ -26,7 +26,7 @@ METRICS = ("success_rate", "prey_caught")
 
 class Hunt(NamedTuple):
     size: int  # of the grid in episodes that begin now
-    limit: int  # their most steps
+    limit: int  # of an episode's steps
     stags: int
     stag_points: int
     moving: bool
@@ -136,12 +136,12 @@ def observe(
     b: int,
     hunters: np.ndarray,
     prey: np.ndarray,
-    arena: np.ndarray,
+    size: int,
     keys: np.ndarray,
     hunt: Hunt,
 ) -> None:
     """A frozen hunter observes zeros. The last two floats are the shares of prey left and of time used."""
-    size, limit, living, shown = arena[0], arena[1], count_living(prey), -1
+    living, shown = count_living(prey), -1
     for i in range(len(hunters)):
         seen = batch.observations[b, i]
         batch.positions[b, i, 0], batch.positions[b, i, 1] = hunters[i, ROW], hunters[i, COLUMN]
@@ -158,7 +158,7 @@ def observe(
         else:
             for at in range(len(seen)):
                 seen[at] = batch.observations[b, shown, at]
-        seen[-2], seen[-1] = living / len(prey), batch.steps[b] / limit
+        seen[-2], seen[-1] = living / len(prey), batch.steps[b] / hunt.limit
 
 
 @kernel
@@ -166,7 +166,7 @@ def start_games(
     batch: Batch,
     hunters: np.ndarray,
     prey: np.ndarray,
-    arenas: np.ndarray,
+    sizes: np.ndarray,
     keys: np.ndarray,
     hunt: Hunt,
     taken: np.ndarray,
@@ -175,7 +175,7 @@ def start_games(
     for b in range(len(which)):
         if not which[b]:
             continue
-        arenas[b, 0], arenas[b, 1] = hunt.size, hunt.limit
+        sizes[b] = hunt.size
         for cell in range(hunt.size * hunt.size):
             taken[cell] = False
         scatter(hunters[b], taken, hunt.size, batch.streams[b])
@@ -184,7 +184,7 @@ def start_games(
             hunters[b, i, CAUGHT], batch.first[b, i] = NOTHING, True
         for m in range(prey.shape[1]):
             prey[b, m, POINTS] = hunt.stag_points if m < hunt.stags else 1
-        observe(batch, b, hunters[b], prey[b], arenas[b], keys, hunt)
+        observe(batch, b, hunters[b], prey[b], sizes[b], keys, hunt)
 
 
 @rule
@@ -200,13 +200,13 @@ def advance_games(
     batch: Batch,
     all_hunters: np.ndarray,
     all_prey: np.ndarray,
-    arenas: np.ndarray,
+    sizes: np.ndarray,
     keys: np.ndarray,
     hunt: Hunt,
     actions: np.ndarray,
 ) -> None:
     for b in range(len(actions)):
-        hunters, prey, size, free = all_hunters[b], all_prey[b], arenas[b, 0], 0
+        hunters, prey, size, free = all_hunters[b], all_prey[b], sizes[b], 0
         for i in range(len(hunters)):
             batch.rewards[b, i] = 0  # before any hit, as a stag's death also pays hunters later in the order
         for i in range(len(hunters)):
@@ -220,10 +220,10 @@ def advance_games(
         for m in range(len(prey)):
             if hunt.moving and prey[m, POINTS]:
                 walk(prey[m], below(batch.streams[b], len(ROW_STEPS)), size)
-        observe(batch, b, hunters, prey, arenas[b], keys, hunt)
+        observe(batch, b, hunters, prey, sizes[b], keys, hunt)
 
         living = count_living(prey)
-        batch.done[b] = done = not living or not free or batch.steps[b] >= arenas[b, 1]
+        batch.done[b] = done = not living or not free or batch.steps[b] >= hunt.limit
         for i in range(len(hunters)):
             batch.first[b, i], batch.terminated[b, i] = False, done
             if not hunt.stags and not living:

@@ -40,13 +40,16 @@ class HuntSettings(Settings):
     stags: bool = False
     stag_points: int = Field(default=2, ge=2, le=2_000)  # the hunters that one stag takes
     observation: Literal["nearest", "global"] = "nearest"
-    curriculum: bool = True  # the grid and the time limit grow, until this share of training
-    ramp_end: float = Field(default=0.5, gt=0, le=1)
+    curriculum: bool = True  # the grid grows, between these two shares of training
+    ramp_start: float = Field(default=0.2, ge=0, le=1)
+    ramp_end: float = Field(default=0.6, ge=0, le=1)
 
     @model_validator(mode="after")
     def _can_be_won(self) -> Self:
         full = self.with_defaults()
         hunters, prey, size = self.n_agents, full.n_prey or 0, full.size or 0
+        if self.ramp_start > self.ramp_end:
+            raise ValueError(f"ramp_start ({self.ramp_start}) must not be above ramp_end ({self.ramp_end})")
         if hunters + prey > size * size:
             raise ValueError(f"{hunters} hunters and {prey} prey do not fit on a grid of size={size}")
         if not self.stags and prey > hunters:
@@ -73,7 +76,7 @@ class HareHunters(BatchedGame):
         self.world = {
             "hunters": np.zeros((self.games, n, 3), np.int32),
             "prey": np.zeros((self.games, settings.n_prey, 3), np.int32),
-            "arenas": np.zeros((self.games, 2), np.int64),  # each episode's grid size and time limit
+            "sizes": np.zeros(self.games, np.int64),  # of each episode's grid
         }
         self._keys = np.zeros((2, SEEN), np.int64)
         self._taken = np.zeros(settings.size**2, bool)
@@ -91,12 +94,12 @@ class HareHunters(BatchedGame):
         )
 
     def start(self, which: np.ndarray) -> None:
-        hunters, prey, arenas = self.world.values()
-        start_games(self.batch, hunters, prey, arenas, self._keys, self.hunt(), self._taken, which)
+        hunters, prey, sizes = self.world.values()
+        start_games(self.batch, hunters, prey, sizes, self._keys, self.hunt(), self._taken, which)
 
     def advance(self, actions: np.ndarray) -> None:
-        hunters, prey, arenas = self.world.values()
-        advance_games(self.batch, hunters, prey, arenas, self._keys, self.hunt(), actions)
+        hunters, prey, sizes = self.world.values()
+        advance_games(self.batch, hunters, prey, sizes, self._keys, self.hunt(), actions)
 
     def view(self) -> View:
         """A frozen hunter neither acts nor talks, but lives on to share the reward."""
@@ -104,13 +107,13 @@ class HareHunters(BatchedGame):
 
     def hunt(self) -> Hunt:
         """The settings at this point of the curriculum."""
-        settings, size = self.settings, self.settings.size
-        if settings.curriculum:
-            share = START_SHARE + (1 - START_SHARE) * min(1, self.batch.progress.item() / settings.ramp_end)
+        settings, size, progress = self.settings, self.settings.size, self.batch.progress.item()
+        if settings.curriculum and progress < settings.ramp_end:
+            share = float(np.interp(progress, (settings.ramp_start, settings.ramp_end), (START_SHARE, 1)))
             size = max(round(share * size), math.isqrt(settings.n_agents + settings.n_prey - 1) + 1)
-        limit = math.ceil(settings.max_steps * size / settings.size)
         stags = settings.n_prey // 2 if settings.stags else 0
-        return Hunt(size, limit, stags, settings.stag_points, settings.moving, not self.spec.size_free)
+        sees_all = settings.observation == "global"
+        return Hunt(size, settings.max_steps, stags, settings.stag_points, settings.moving, sees_all)
 
 
 parallel_env = HareHunters.parallel_env

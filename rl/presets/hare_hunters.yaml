@@ -4,7 +4,7 @@ env:
 model:
   name: variational
   exchanges: 1
-steps: 6e5
+steps: 8e5
 algo:
   games: 256
   rollout: 32

@@ -119,11 +119,11 @@ def test_the_global_observation_shows_every_body_to_every_free_hunter():
     assert (seen == seen[0]).all() and not game.spec.size_free
 
 
-def test_the_curriculum_grows_the_grid_and_the_limit_for_new_episodes_only():
-    arenas = [started(progress=progress).world["arenas"][0].tolist() for progress in (0, 0.25, 0.5, 1)]
-    assert arenas == [[8, 16], [19, 38], [30, 60], [30, 60]]
-    assert started(progress=0, curriculum=False).world["arenas"][0].tolist() == [30, 60]
-    assert started(progress=0, size=5).world["arenas"][0, 0] == 5  # 20 bodies need the room
+def test_the_curriculum_grows_the_grid_for_new_episodes_only():
+    sizes = [started(progress=progress).world["sizes"][0] for progress in (0, 0.2, 0.4, 0.6, 1)]
+    assert sizes == [8, 8, 19, 30, 30]
+    assert started(progress=0, curriculum=False).world["sizes"][0] == 30
+    assert started(progress=0, size=5).world["sizes"][0] == 5  # 20 bodies need the room
     game = started(50, progress=0)
     game.set_progress(1)
     step(game, np.ones((50, 10), int))
