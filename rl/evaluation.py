@@ -123,7 +123,7 @@ def evaluate(
         )
     metrics: dict[str, dict[str, Any]] = {}
     for name, values in sorted(figures.items()):
-        estimate = mean_interval(values, rate=name.endswith("_rate"))
+        estimate = mean_interval(values, rate=any(part.endswith("_rate") for part in name.split("/")))
         metrics[name] = estimate | ({"episodes": len(values)} if len(values) < episodes else {})
     return {"episodes": episodes, "metrics": metrics}
 
