@@ -76,7 +76,8 @@ class Crafting(TaskGrid):
         return self.build_grid(TASKS + VISITS if self.settings.visits else TASKS)
 
     def advance(self, actions: np.ndarray) -> None:
-        advance_games(self.batch, *self.world.values(), self.settings.side, self.settings.max_steps, actions)
+        cells, flags, task = self.world.values()
+        advance_games(self.batch, cells, flags, task, self.settings.side, self.settings.max_steps, actions)
 
 
 parallel_env = Crafting.parallel_env

@@ -86,4 +86,5 @@ class GameSpec:
     def from_json(cls, data: dict[str, Any]) -> "GameSpec":
         kinds = tuple(Kind.from_json(kind) for kind in data["kinds"])
         tuples = {name: tuple(value) for name, value in data.items() if isinstance(value, list)}
-        return cls(**data | tuples | {"kinds": kinds})
+        values: dict[str, Any] = data | tuples | {"kinds": kinds}
+        return cls(**values)

@@ -134,7 +134,8 @@ class TaskGrid(BatchedGame):
         )
 
     def start(self, which: np.ndarray) -> None:
-        start_games(self.batch, *self.world.values(), self._drawn, self.settings.side, which)
+        cells, flags, task = self.world.values()
+        start_games(self.batch, cells, flags, task, self._drawn, self.settings.side, which)
 
     def view(self) -> View:
         return super().view()._replace(task=self.world["task"])

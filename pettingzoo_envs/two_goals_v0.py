@@ -45,7 +45,8 @@ class TwoGoals(TaskGrid):
         return self.build_grid(TASKS)
 
     def advance(self, actions: np.ndarray) -> None:
-        advance_games(self.batch, *self.world.values(), self.settings.side, self.settings.max_steps, actions)
+        cells, flags, task = self.world.values()
+        advance_games(self.batch, cells, flags, task, self.settings.side, self.settings.max_steps, actions)
 
 
 parallel_env = TwoGoals.parallel_env

@@ -78,7 +78,8 @@ class EpisodeLog:
         """Name -> a figure for each episode that finished since the last call."""
         finished = {name: np.concatenate(parts) for name, parts in self._finished.items()}
         for name, parts in self._by_task.items():
-            finished |= split_by_task(name, *map(np.concatenate, zip(*parts, strict=True)), self._task_names)
+            values, held = map(np.concatenate, zip(*parts, strict=True))
+            finished |= split_by_task(name, values, held, self._task_names)
         self._finished.clear()
         self._by_task.clear()
         return {name: values for name, values in finished.items() if len(values)}

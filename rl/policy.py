@@ -106,7 +106,7 @@ def _resized(saved: SavedTeams, given: Any) -> SavedTeams:
         raise InputError("This game's agents differ in their spaces, so pass the game itself: agents=env.")
     slots: dict[str, list[int]] = {kind.name: [] for kind in spec.kinds}
     for slot, agent in enumerate(agents):
-        slots[(spec.kinds[0] if env is None else _kind_of(agent, env, spec.kinds)).name].append(slot)
+        slots[next(iter(slots)) if env is None else _kind_of(agent, env, spec.kinds).name].append(slot)
     kinds = tuple(replace(kind, slots=tuple(slots[kind.name])) for kind in spec.kinds if slots[kind.name])
     spec = replace(spec, agents=names, kinds=kinds)
     members = dict.fromkeys(saved.teams, names)

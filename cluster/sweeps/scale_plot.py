@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -42,7 +43,8 @@ def _draw_scores(axes: Axes, sizes: Sequence["Size"], metric: str) -> None:
         nudge = span ** (0.06 * (index - (len(sizes) - 1) / 2) / len(sizes))  # so that intervals stand apart
         colour = colormaps["viridis"](0.75 * index / max(1, len(sizes) - 1))
         played = sorted(size.scores)
-        mean, low, high = ([size.scores[n][end] for n in played] for end in ("mean", "low", "high"))
+        ends = [[size.scores[n][end] for n in played] for end in ("mean", "low", "high")]
+        mean, low, high = np.array(ends, float)  # an unknown bound becomes NaN, and is not drawn
         places = [nudge * agents for agents in played]
         axes.plot(places, mean, ".-", color=colour, label=f"{size.agents:,}")
         axes.vlines(places, low, high, colors=[colour], alpha=0.6)
