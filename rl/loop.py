@@ -43,7 +43,9 @@ def first_state(plan: Plan, borrowed: dict[str, Arrays]) -> TrainingState:
             seed = int(np.random.SeedSequence([seeds.WEIGHTS, plan.config.seed, number]).generate_state(1)[0])
             module = build_module(team, plan.spec, plan.critic_of(team), plan.code.folder, seed)
             if team.name in borrowed:
-                adopt_weights(module, borrowed[team.name], f"init_from (team {team.name})")
+                own, shared = plan.config.teams.get(team.name), plan.config.init_from
+                origin = f"{own.init_from or shared} (for teams.{team.name})" if own else shared
+                adopt_weights(module, borrowed[team.name], str(origin))
             weights[team.name] = get_weights(module)
     return TrainingState(weights)
 

@@ -124,7 +124,8 @@ def _carry_out(
     from .loop import TrainingLoop, first_state
 
     plan = replace(plan, code=UserCode.read(folder.game_folder()))
-    _check_weights(plan, borrowed, checkpoint)
+    if checkpoint:
+        _check_weights(plan, checkpoint)
     initial = checkpoint or first_state(plan, borrowed)
     if rewrite_config:
         first_game = {key: value for key, value in folder.read_versions().items() if key == "game"}
@@ -154,24 +155,17 @@ def _carry_out(
     return Run(folder.path, config, env_steps, main_metric, evaluation)
 
 
-def _check_weights(plan: Plan, borrowed: dict[str, Arrays], checkpoint: Checkpoint | None) -> None:
+def _check_weights(plan: Plan, checkpoint: Checkpoint) -> None:
     """Refuse weights that do not fit today's models, before any worker meets them."""
-    from .modules import adopt_weights, build_module, get_weights, misfits
+    from .modules import build_module, get_weights, misfits
 
-    config = plan.config
-    for team in plan.teams if checkpoint or borrowed else ():
+    for team in plan.teams:
         module = build_module(team, plan.spec, plan.critic_of(team), plan.code.folder)
-        if checkpoint and (unfit := misfits(get_weights(module), checkpoint.groups[f"weights/{team.name}"])):
+        if unfit := misfits(get_weights(module), checkpoint.groups[f"weights/{team.name}"]):
             raise InputError(
                 f"The run's checkpoint no longer fits its model: {next(iter(unfit.values()))}. Resume it "
                 "with the versions of Huddle and the game that its config.yaml lists, or start a new run."
             )
-        if team.name in borrowed:
-            own = config.teams.get(team.name)
-            origin = (
-                f"{own.init_from or config.init_from} (for teams.{team.name})" if own else config.init_from
-            )
-            adopt_weights(module, borrowed[team.name], str(origin))
 
 
 def _portable(plan: Plan, game: str, files: dict[str, Path]) -> Plan:
