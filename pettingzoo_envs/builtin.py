@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 # The game `some_name` is the class `SomeName` in the module `some_name_v0`.
 BUILT_IN = {
     "traffic_junction": "Short-sighted cars cross a junction, or a whole city, without colliding",
+    "levers": "Agents drawn from a large pool must each pull a different lever",
+    "combat": "A team of fighters against as many bots, which share their vision",
+    "predator_prey": "Short-sighted predators must all reach one prey that never moves",
     "simple_spread": "Agents cover as many landmarks without bumping; matches mpe2's simple_spread_v4",
     "hare_hunters": "Each hunter catches one prey, and the team is paid only if all are caught in time",
     "blocker": "All must pick the same action, yet unpredictably: only shared randomness wins",

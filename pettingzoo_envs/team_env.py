@@ -25,6 +25,7 @@ class View(NamedTuple):
     positions: np.ndarray | None = None  # float32 [B, N, 2]
     task: np.ndarray | None = None  # int64 [B, N]: an index into `GameSpec.tasks`, if there are any
     state: np.ndarray | None = None  # float32 [B, GameSpec.state_size]
+    labels: np.ndarray | None = None  # int64 [B, N, K]: the right discrete actions, where the game knows them
 
 
 class Outcome(NamedTuple):
@@ -38,6 +39,7 @@ class Outcome(NamedTuple):
     truncated: np.ndarray  # bool [B, N]: cut short; `view()` holds its last observation
     done: np.ndarray  # bool [B]: the episode is over, and the game needs `reset`
     metrics: Arrays  # name -> [B], the game's own figures; valid where `done`
+    shaping: np.ndarray | None = None  # float32 [B, N]: a training aid, paid only by `algo.shaping`
 
 
 class TeamEnv(ABC):

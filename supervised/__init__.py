@@ -1,0 +1,1 @@
+"""Imitation and the other supervised tasks."""
