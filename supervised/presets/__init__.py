@@ -1,1 +1,5 @@
-"""The supervised tasks' presets."""
+"""The supervised tasks' tuned configs. A preset's first line is a comment that describes it."""
+
+from pathlib import Path
+
+PRESET_FOLDER = Path(__file__).parent

@@ -1,0 +1,30 @@
+"""The supervised tasks, by name. Nothing of a task is imported until it is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ..experiment.errors import unknown_name
+
+if TYPE_CHECKING:
+    from .config import SupervisedConfig
+    from .task import Task
+
+# name: (its settings, which import no torch; the task; what `huddle list` says). Modules are in this package.
+TASKS: dict[str, tuple[str, str, str]] = {
+    "clone": ("cloning.config:CloneConfig", "cloning.task:CloneTask", "Imitate recorded episodes of a game"),
+}
+
+
+def settings_class(name: object) -> "type[SupervisedConfig]":
+    return _load(name, 0)
+
+
+def task_class(name: object) -> "type[Task[Any]]":
+    return _load(name, 1)
+
+
+def _load(name: object, place: int) -> Any:
+    if not isinstance(name, str) or name not in TASKS:
+        raise unknown_name("task", name, TASKS)
+    module, _, attribute = TASKS[name][place].partition(":")
+    return getattr(import_module(f".{module}", __package__), attribute)
