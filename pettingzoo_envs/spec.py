@@ -77,6 +77,7 @@ class GameSpec:
     max_steps: int | None = None  # the longest episode, where known
     tasks: tuple[str, ...] = ()  # what `View.task` indexes; each is words with one space between
     held_out_tasks: tuple[str, ...] = ()  # those that training never sets, and no policy may call
+    lower_is_better: bool = False  # of `main_metric`
 
     def to_json(self) -> dict[str, Any]:
         data = {field.name: getattr(self, field.name) for field in fields(self)}
