@@ -1,0 +1,41 @@
+"""The files that a command makes: refused early, never replaced by accident, and never left half written."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..experiment.errors import InputError
+from ..experiment.storage import Storage
+
+IMPORT_NAMES = {"scikit-learn": "sklearn", "pillow": "PIL"}
+
+
+def require(extra: str, *packages: str) -> None:
+    """Refuse to go on without packages that only an extra installs."""
+    if missing := [name for name in packages if not find_spec(IMPORT_NAMES.get(name, name))]:
+        raise InputError(f"This needs {' and '.join(missing)}. Install Huddle with its `{extra}` extra.")
+
+
+def check_output(path: str | Path, *, force: bool) -> Path:
+    """The local file `path`, if it can be written. Call this before the work that makes its content."""
+    if "://" in str(path):
+        raise InputError(f"The output must be on a disk, and {path} is a URI.")
+    file = Path(path).expanduser()
+    try:
+        if file.is_dir():
+            raise InputError(f"{path} is a folder. Name a file.")
+        if file.exists() and not force:
+            raise InputError(f"{path} exists already. Choose another name, or replace it with --force.")
+        nearest = next(parent for parent in file.absolute().parents if parent.exists())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write {path}: {nearest} is not a folder that you may write to.")
+    return file
+
+
+def write_output(path: str | Path, content: bytes, *, force: bool) -> Path:
+    """Write the whole file or nothing, and make the folders above it."""
+    file = check_output(path, force=force)
+    Storage(file.parent).write(file.name, content)
+    return file
