@@ -4,27 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .commnet import CommNet, Independent
+    from .commnet import CommNet, Discrete, FullyConnected, IC3Net, Independent, TarMAC
     from .config import ModelConfig
     from .draws import Draws, Noise
     from .hierarchical import Hierarchical
     from .recursive import Recursive
     from .task_conditional import TaskConditional
     from .team import KindShape, TeamInput, TeamShape
-    from .team_module import TeamModule, Thought
+    from .team_module import TeamModule
+    from .thought import Thought
     from .variational import Cloned, Shared, Variational
 
 __all__ = [
     "Cloned",
     "CommNet",
+    "Discrete",
     "Draws",
+    "FullyConnected",
     "Hierarchical",
+    "IC3Net",
     "Independent",
     "KindShape",
     "ModelConfig",
     "Noise",
     "Recursive",
     "Shared",
+    "TarMAC",
     "TaskConditional",
     "TeamInput",
     "TeamModule",
@@ -37,6 +42,10 @@ __all__ = [
 _HOMES = {
     "CommNet": "commnet",
     "Independent": "commnet",
+    "FullyConnected": "commnet",
+    "Discrete": "commnet",
+    "IC3Net": "commnet",
+    "TarMAC": "commnet",
     "Variational": "variational",
     "Shared": "variational",
     "Cloned": "variational",
@@ -50,7 +59,7 @@ _HOMES = {
     "TeamInput": "team",
     "TeamShape": "team",
     "TeamModule": "team_module",
-    "Thought": "team_module",
+    "Thought": "thought",
 }
 
 

@@ -11,9 +11,9 @@ State = tuple[Tensor, ...]  # the hidden vector comes first
 class ResidualCell(nn.Module):
     """h <- h + f(H h + C c). The sum carries the observation through every exchange."""
 
-    def __init__(self, width: int, activation: str, hears: bool, copies: int | None) -> None:
+    def __init__(self, width: int, activation: str, heard: int, copies: int | None) -> None:
         super().__init__()
-        self.dense = Dense(2 * width if hears else width, width, copies)
+        self.dense = Dense(width + heard, width, copies)
         self.activation = ACTIVATIONS[activation]()
 
     def forward(self, hidden: Tensor, heard: Tensor | None) -> Tensor:

@@ -1,9 +1,14 @@
-"""What each agent hears of the others. Any axes may stand before the agent axis; the cost is linear in N."""
+"""What each agent hears of the others. Any axes may stand before the agent axis.
+
+The cost is linear in N, except for attention.
+"""
 
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from .draws import IMPOSSIBLE
 
 
 def team_mean(hidden: Tensor, talks: Tensor) -> Tensor:
@@ -19,6 +24,25 @@ def mean_channel(hidden: Tensor, talks: Tensor) -> Tensor:
     share = weight / (weight.sum(-2, keepdim=True) - 1).clamp(min=1)
     sent = torch.where(talks.unsqueeze(-1), hidden, 0.0)
     return (sent.sum(-2, keepdim=True) - sent) * share.to(hidden.dtype)
+
+
+def symbol_channel(symbols: Tensor, talks: Tensor) -> Tensor:
+    """Which symbols any of the others sent. One-hot [..., N, W] -> bool [..., N, W]."""
+    talks = talks.unsqueeze(-1)
+    sent = torch.where(talks, symbols, 0.0)
+    return talks & (sent.sum(-2, keepdim=True) > sent)
+
+
+def attention_channel(queries: Tensor, signatures: Tensor, values: Tensor, talks: Tensor) -> Tensor:
+    """For each of G heads, a softmax-weighted mean over all who talk, the listener included.
+
+    queries, signatures [..., N, G, K], values [..., N, G, V] -> [..., N, G, V].
+    """
+    # Senders go first: reductions over a short last axis are several times slower on a CPU.
+    fit = torch.einsum("...igk,...jgk->j...gi", queries, signatures).float() * queries.shape[-1] ** -0.5
+    weights = torch.where(talks.movedim(-1, 0)[..., None, None], fit, IMPOSSIBLE).softmax(0)
+    heard = torch.einsum("j...gi,...jgv->...igv", weights.to(values.dtype), values)
+    return torch.where(talks[..., None, None], heard, 0.0)
 
 
 def local_channel(hidden: Tensor, neighbours: Tensor) -> Tensor:

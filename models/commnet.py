@@ -1,4 +1,4 @@
-"""CommNet (Sukhbaatar, Szlam and Fergus, 2016) and its silent baseline."""
+"""CommNet (Sukhbaatar, Szlam and Fergus, 2016), and its baselines and successors with other channels."""
 
 from .draws import Draws
 from .encoders import TeamEncoder
@@ -12,16 +12,45 @@ class CommNet(TeamModule):
 
     has_channel = True
     is_size_generic = True
+    own_channel: str | None = None  # in place of the one in the settings
 
     def build_layers(self) -> None:
+        if self.own_channel:
+            self.settings = self.settings.model_copy(update={"channel": self.own_channel})
         self.encoder = TeamEncoder(self.team, self.settings)
         self.streams = Streams(self.settings, self.team.size, has_channel=self.has_channel)
+        if self.streams.channel == "gated":
+            self.tallies = {"talk_rate": "rate"}
 
     def think(self, inputs: TeamInput, draws: Draws) -> Thought:
-        return Thought(*self.streams(self.encoder(inputs.observations), inputs))
+        return self.streams(self.encoder(inputs.observations), inputs, draws)
 
 
 class Independent(CommNet):
     """The same layers with no channel."""
 
     has_channel = False
+
+
+class FullyConnected(CommNet):
+    """A dense network over a team of fixed size, with a head for each agent."""
+
+    own_channel = "dense"
+
+
+class Discrete(CommNet):
+    """Agents exchange symbols, which are trained as actions."""
+
+    own_channel = "discrete"
+
+
+class IC3Net(CommNet):
+    """Each agent learns when to talk (Singh, Jain and Sukhbaatar, 2019)."""
+
+    own_channel = "gated"
+
+
+class TarMAC(CommNet):
+    """Each agent learns whom to listen to (Das et al., 2019)."""
+
+    own_channel = "attention"

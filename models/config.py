@@ -11,6 +11,10 @@ from ..experiment.settings import Settings
 BUILT_IN_MODELS = {
     "commnet": ("CommNet", "Agents exchange continuous messages, learned by backpropagation"),
     "independent": ("Independent", "The same network with no channel"),
+    "fully_connected": ("FullyConnected", "One dense network over a team of fixed size"),
+    "discrete": ("Discrete", "Agents exchange symbols, which are trained as actions"),
+    "ic3net": ("IC3Net", "CommNet with a gate: each agent learns when to talk"),
+    "tarmac": ("TarMAC", "CommNet with attention: each agent learns whom to listen to"),
     "variational": ("Variational", "A random latent, shared by the team, coordinates its exploration"),
     "shared": ("Shared", "Baseline of variational: the same latent with no randomness"),
     "cloned": ("Cloned", "Baseline of variational: one policy for all agents, with no latent"),
@@ -19,6 +23,8 @@ BUILT_IN_MODELS = {
     "task_conditional": ("TaskConditional", "Baseline of recursive: the same network with no calls"),
 }
 NEED_TASKS = ("recursive", "task_conditional")
+OWN_CHANNELS = {"fully_connected": "dense", "discrete": "discrete", "ic3net": "gated", "tarmac": "attention"}
+CHOOSING_CHANNELS = ("discrete", "gated")  # their senders make choices, which are trained as actions
 
 
 class ModelConfig(Settings):
@@ -29,9 +35,12 @@ class ModelConfig(Settings):
     exchanges: int | None = Field(default=None, ge=0, le=16)  # None: 2 with the MLP cell, else 1
     head_layers: int = Field(default=0, ge=0, le=16)
     activation: Literal["relu", "tanh"] = "relu"
-    channel: Literal["mean", "local"] = "mean"
+    channel: Literal["mean", "local", "dense", "discrete", "gated", "attention"] = "mean"
     range: float = Field(default=5.0, gt=0)  # of the local channel, as a Chebyshev distance
     max_neighbours: int = Field(default=16, ge=1, le=256)  # the most links of the local channel
+    symbols: int = Field(default=10, ge=2, le=4096)  # of the discrete channel
+    key_size: int = Field(default=16, ge=1, le=1024)  # of the attention channel's queries and signatures
+    attention_heads: int = Field(default=1, ge=1, le=64)
     talk: bool = False  # gives a channel to a model that can do without one, such as variational
     separate_critic: bool = False
     share_weights: bool = True
@@ -69,14 +78,26 @@ class ModelConfig(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_channel(self) -> Self:
+        channel = OWN_CHANNELS.get(self.name, self.channel)
+        if self.channel not in ("mean", channel):
+            raise ValueError(
+                f"name={self.name} has the {channel} channel, so it cannot take channel={self.channel}. "
+                "Set channel=mean, which is the default, or name=commnet."
+            )
+        if channel == "attention" and self.width % self.attention_heads:
+            raise ValueError(f"attention_heads={self.attention_heads} must divide width={self.width}.")
+        return self
+
     @property
     def wants_channel(self) -> bool:
-        """For a model whose channel is optional. Asking for the local channel is asking for one."""
-        return self.talk or self.channel == "local"
+        """For a model whose channel is optional. Asking for any but the default is asking for one."""
+        return self.talk or self.channel != "mean"
 
     def head_copies(self, agents: int) -> int | None:
         """How many sets of weights a head has, or None if the agents share one."""
-        return agents if self.agent_heads or not self.share_weights else None
+        return agents if self.agent_heads or self.channel == "dense" or not self.share_weights else None
 
     @property
     def passes(self) -> int:

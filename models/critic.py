@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .channels import team_mean
-from .config import ModelConfig
+from .config import CHOOSING_CHANNELS, ModelConfig
 from .encoders import TeamEncoder
 from .layers import Dense, mlp
 from .normaliser import Normaliser
@@ -25,6 +25,8 @@ class Critic(nn.Module):
         width, copies = settings.width, None if settings.share_weights else team.size
         if central:
             settings = settings.model_copy(update={"cell": "mlp", "channel": "mean", "exchanges": 2})
+        elif settings.channel in CHOOSING_CHANNELS:  # a critic makes no choices
+            settings = settings.model_copy(update={"channel": "mean"})
         self.streams = self.read_state = self.bystander = None
         if central or settings.separate_critic:
             self.encoder = TeamEncoder(team, settings)
@@ -44,7 +46,7 @@ class Critic(nn.Module):
             encoded = self.encoder(inputs.observations)
             if self.read_state is not None:
                 encoded = encoded + self.read_state(inputs.state).unsqueeze(2)
-            hidden, memory = self.streams(encoded, inputs)
+            hidden, memory, *_ = self.streams(encoded, inputs)
         values = self.returns.mean + self.returns.std * self.value(self.layers(hidden)).float()
         if self.bystander is not None:
             # An agent that no longer talks sees nothing, so what it may still earn is read off its team.

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .team import Columns
+from .team import Columns, column_name
 
 IMPOSSIBLE = -1e9  # the logit of an illegal option; finite, so that 0 * log(0) is 0
 
@@ -41,11 +41,23 @@ class Choice(NamedTuple):
 class Draws:
     """Makes and records the named choices of one call of a module."""
 
-    def __init__(self, noise: Columns, replay: Columns) -> None:
+    def __init__(self, noise: Columns, replay: Columns, *, probing: bool = False) -> None:
         self.noise = noise
         self.replay = replay
         self.choices: dict[str, Choice] = {}
         self.kept: Columns = {}
+        self.probes: Columns | None = {} if probing else None  # columns that only `inspect` asks for
+
+    def probe(self, name: str, value: Tensor, group: str = "probe") -> None:
+        """Offer [B, T, N, ...], or [B, T, ...] under a "team/" name, to analyses and exports."""
+        if self.probes is not None:
+            self.probes[column_name(group, name)] = value.float()
+
+    def pick(self, name: str, logits: Tensor, prior: Tensor | None, steps: int | slice) -> Tensor:
+        """What `categorical` will choose at some steps, for a model whose later logits depend on that."""
+        if name in self.replay:
+            return self.replay[name][:, steps]
+        return ((logits if prior is None else logits + prior) + self.noise[name][:, steps]).argmax(-1)
 
     def keep(self, name: str, value: Tensor) -> Tensor:
         """Store [B, T, N, ...] with the rollout. The learner gets it back, and need not work it out again."""
@@ -59,15 +71,17 @@ class Draws:
 
         A `prior` [A] is added to the logits, and the entropy bonus then pulls to it, not to even odds.
         """
+        value = self.pick(name, logits, prior, slice(None))
         logits = logits if prior is None else logits + prior
         # Options go first: reductions over a short last axis are several times slower on a CPU.
         log_probs = logits.float().movedim(-1, 0).log_softmax(0)  # [A, B, T, n, K]
-        value = self.replay[name] if name in self.replay else (logits + self.noise[name]).argmax(-1)
         options = torch.arange(logits.shape[-1], device=logits.device).view(-1, 1, 1, 1, 1)
         log_prob = torch.where(options == value, log_probs, 0.0).sum(0).sum(-1)
         surprise = -log_probs if prior is None else prior.view_as(options) - log_probs
         entropy = (log_probs.exp() * surprise).sum(0).sum(-1)
         self.choices[name] = Choice(value, log_prob, entropy, mask, first_slot)
+        if self.probes is not None:
+            self.probe(name, log_probs.exp().movedim(0, -1), "probabilities")
         return value
 
     def gaussian(self, name: str, mean: Tensor, log_std: Tensor, mask: Tensor, first_slot: int = 0) -> Tensor:
@@ -77,6 +91,8 @@ class Draws:
         log_scale = (log_std + 0.5 * math.log(2 * math.pi)).expand_as(mean)
         log_prob = -(0.5 * ((value - mean) / std).square() + log_scale).sum(-1)
         self.choices[name] = Choice(value, log_prob, (log_scale + 0.5).sum(-1), mask, first_slot)
+        self.probe(name, mean, "mean")
+        self.probe(name, std.expand_as(mean), "std")
         return value
 
     def joint(self, slots: int) -> tuple[Tensor, Tensor, Tensor]:

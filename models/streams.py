@@ -1,18 +1,26 @@
 """CommNet's core: one stream for each agent, with a channel between the streams."""
 
+from collections import defaultdict
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from .cells import RECURRENT_CELLS, ResidualCell
+from .channel_layers import CHANNELS, Links, MeanChannel
 from .channels import local_channel, mean_channel
 from .config import ModelConfig
+from .draws import EVERY_SLOT, Draws, Noise
 from .layers import Dense
-from .team import Columns, TeamInput
+from .team import TeamInput
+from .thought import Thought
 
 
 class Streams(nn.Module):
-    """Cells and channel. With the MLP cell all exchanges happen within a step. A recurrent cell's first
-    exchange carries the hidden vectors of the step before, and each further one runs the cell again.
+    """Cells and channel. With the MLP cell all exchanges happen within a step, each with weights of its own.
+
+    A recurrent cell's first exchange carries the hidden vectors of the step before, and each further one
+    runs the cell again.
     """
 
     def __init__(self, settings: ModelConfig, slots: int, *, has_channel: bool, name: str = "") -> None:
@@ -22,46 +30,110 @@ class Streams(nn.Module):
         self.passes = settings.passes
         self.muted = False
         self.memory_shapes: dict[str, tuple[int, ...]] = {}
+        count = 0 if self.channel is None else self.passes if settings.cell == "mlp" else 1
+        self.layers = nn.ModuleList(CHANNELS[settings.channel](settings, slots) for _ in range(count))
+        heard = self.layer(0).size if self.channel else 0
         if settings.cell == "mlp":
-            hears = self.channel is not None
-            cells = (ResidualCell(width, settings.activation, hears, copies) for _ in range(self.passes))
+            cells = (ResidualCell(width, settings.activation, heard, copies) for _ in range(self.passes))
             self.cells = nn.ModuleList(cells)
         else:
             self.cell = RECURRENT_CELLS[settings.cell](width, copies)
-            self.listen = Dense(width, width, copies) if self.channel else None
+            self.listen = Dense(heard, width, copies) if self.channel else None
             self.memory_shapes = {name + state: (width,) for state in self.cell.state_names}
+        choice = self.layer(0).choice if self.channel else None
+        self.choices = [f"{choice}{exchange}" for exchange in range(self.passes)] if choice else []
 
-    def forward(self, encoded: Tensor, inputs: TeamInput) -> tuple[Tensor, Columns]:
-        """[B, T, N, H] -> the hidden vectors [B, T, N, H], and the memory after the last step."""
+    def layer(self, exchange: int) -> MeanChannel:
+        return cast(MeanChannel, self.layers[exchange % len(self.layers)])
+
+    def noise(self) -> dict[str, Noise]:
+        return {name: Noise("gumbel", (EVERY_SLOT, 1, self.layer(0).options)) for name in self.choices}
+
+    def forward(self, encoded: Tensor, inputs: TeamInput, draws: Draws | None = None) -> Thought:
+        """From [B, T, N, H]. A channel in which agents make choices needs `draws`."""
+        talk = Conversation(self, inputs, draws)
         if self.memory_shapes:
-            return self._unroll(encoded, inputs)
-        hidden = encoded
-        for cell in self.cells:
-            hidden = cell(
-                hidden, self.hear(hidden, inputs.talks, inputs.neighbours) if self.channel else None
-            )
-        return hidden, {}
+            passes, memory = self._unroll(encoded, inputs, talk)
+        else:
+            hidden, passes, memory = encoded, [], {}
+            for exchange, cell in enumerate(self.cells):
+                hidden = cell(hidden, talk.hear(hidden, exchange) if self.channel else None)
+                passes.append(hidden)
+        chosen = talk.finish()
+        # After a second exchange an agent has heard answers to its own choice, which a baseline must not.
+        for_critic = passes[0] if chosen and self.passes > 1 else None
+        tallies = None
+        if self.channel == "gated":
+            tallies = {"talk_rate": torch.cat(chosen, -1).float().mean(-1)}
+        return Thought(passes[-1] if passes else encoded, memory, for_critic=for_critic, tallies=tallies)
 
-    def _unroll(self, encoded: Tensor, inputs: TeamInput) -> tuple[Tensor, Columns]:
+    def _unroll(
+        self, encoded: Tensor, inputs: TeamInput, talk: "Conversation"
+    ) -> tuple[list[Tensor], dict[str, Tensor]]:
+        """The hidden vectors after each pass, and the memory after the last step."""
         hidden, *rest = (inputs.memory[name] for name in self.memory_shapes)
         state = (hidden.to(encoded.dtype), *rest)
-        steps = []
+        passes: list[list[Tensor]] = [[] for _ in range(self.passes)]
         for t, x in enumerate(encoded.unbind(1)):  # x: [B, N, H]
             state = tuple(torch.where(inputs.first[:, t, :, None], 0.0, part) for part in state)
-            neighbours = None if inputs.neighbours is None else inputs.neighbours[:, t]
-            for _ in range(self.passes):
-                if self.listen is None:
-                    state = self.cell(x, state)
-                else:
-                    heard = self.hear(state[0], inputs.talks[:, t], neighbours)
-                    state = self.cell(x + self.listen(heard), state)
-            steps.append(state[0])
-        return torch.stack(steps, 1), dict(zip(self.memory_shapes, state, strict=True))
+            for exchange, steps in enumerate(passes):
+                given = x if self.listen is None else x + self.listen(talk.hear(state[0], exchange, t))
+                state = self.cell(given, state)
+                steps.append(state[0])
+        return [torch.stack(steps, 1) for steps in passes], dict(zip(self.memory_shapes, state, strict=True))
 
-    def hear(self, hidden: Tensor, talks: Tensor, neighbours: Tensor | None) -> Tensor:
+    def hear(self, vectors: Tensor, talks: Tensor, neighbours: Tensor | None) -> Tensor:
+        """The mean of any vectors over those whom each agent can hear."""
         if self.muted:
-            return torch.zeros_like(hidden)
+            return torch.zeros_like(vectors)
         if self.channel == "local":
             assert neighbours is not None
-            return local_channel(hidden, neighbours)
-        return mean_channel(hidden, talks)
+            return local_channel(vectors, neighbours)
+        return mean_channel(vectors, talks)
+
+    def as_received(self, messages: Tensor, exchange: int) -> Tensor:
+        """Messages times the listener's matrix C: the vectors that CommNet's authors analyse."""
+        listener = self.listen if self.memory_shapes else self.cells[exchange].get_submodule("dense")
+        weight = cast(Dense, listener).weight
+        is_one_matrix = weight.ndim == 2 and self.channel not in ("dense", "discrete")
+        return messages @ weight[:, -messages.shape[-1] :].T if is_one_matrix else messages
+
+
+class Conversation:
+    """The exchanges of one call of `Streams`, over all steps at once or step by step."""
+
+    def __init__(self, streams: Streams, inputs: TeamInput, draws: Draws | None) -> None:
+        self.streams, self.inputs, self.draws = streams, inputs, draws
+        # Exchange -> pieces along T.
+        self.logits: dict[int, list[Tensor]] = defaultdict(list)
+        self.messages: dict[int, list[Tensor]] = defaultdict(list)
+
+    def hear(self, hidden: Tensor, exchange: int, t: int | None = None) -> Tensor:
+        """[B, T, N, H], or [B, N, H] at step `t` -> what each agent hears."""
+        layer, inputs, now = self.streams.layer(exchange), self.inputs, slice(None) if t is None else t
+        chosen = None
+        if self.streams.choices:
+            assert self.draws is not None, f"The {self.streams.channel} channel needs `draws`."
+            logits = layer.logits(hidden)
+            self.logits[exchange].append(logits if t is None else logits.unsqueeze(1))
+            chosen = self.draws.pick(self.streams.choices[exchange], logits, layer.prior(), now)
+        messages = layer.send(hidden, chosen)
+        self.messages[exchange].append(messages if t is None else messages.unsqueeze(1))
+        links = Links(inputs.talks[:, now], None if inputs.neighbours is None else inputs.neighbours[:, now])
+        heard = layer.deliver(messages, hidden, links)
+        return torch.zeros_like(heard) if self.streams.muted else heard
+
+    def finish(self) -> list[Tensor]:
+        """Record the senders' choices, and return them: int64 [B, T, N, 1] for each exchange."""
+        streams, draws = self.streams, self.draws
+        if draws is None:
+            return []
+        if draws.probes is not None and self.messages:
+            sent = [streams.as_received(torch.cat(steps, 1), key) for key, steps in self.messages.items()]
+            draws.probe("message", torch.cat(sent, -1))
+        return [
+            draws.categorical(
+                name, torch.cat(self.logits[key], 1), self.inputs.talks, prior=streams.layer(key).prior()
+            )
+            for key, name in enumerate(streams.choices)
+        ]

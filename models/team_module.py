@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, cast
 
 import torch
 from ray.rllib.core.rl_module.torch import TorchRLModule
@@ -11,30 +11,17 @@ from torch import Tensor, nn
 from .config import ModelConfig
 from .critic import Critic
 from .draws import EVERY_SLOT, Draws, Noise
-from .gates import Gate
 from .heads import ActionHead
 from .layers import one_hot
 from .normaliser import Normaliser
 from .streams import Streams
 from .team import TASK_PART, Columns, TeamInput, TeamShape, column_name, section
+from .thought import Thought
 
 # RLlib warns of its own use of RLModuleConfig whenever a module is built.
 logging.getLogger("ray._common.deprecation").addFilter(
     lambda record: "RLModuleConfig" not in record.getMessage()
 )
-
-
-class Thought(NamedTuple):
-    """What a model makes of its input, before the heads."""
-
-    hidden: Tensor  # [B, T, N, H]
-    memory: Columns | None = None  # after the last step, as `memory_shapes` lists it
-    extra_reward: Tensor | None = None  # [B, T, N], added to the game's in training
-    extra_loss: Tensor | None = None  # [B, T, N], added to each acting agent's loss
-    gates: dict[str, Gate] | None = None  # kind -> what its action distribution is multiplied by
-    for_critic: Tensor | None = None  # in place of `hidden`, if that shows this step's choices
-    trains_action: Tensor | None = None  # bool [B, T, N]: where actions are trained; by default, `acts`
-    tallies: Columns | None = None  # name -> [B, T, N], as `TeamModule.tallies` lists them
 
 
 class TeamModule(TorchRLModule):
@@ -63,12 +50,11 @@ class TeamModule(TorchRLModule):
 
     def memory_shapes(self) -> dict[str, tuple[int, ...]]:
         """Name -> shape of one agent's memory, or of the team's if the name starts with "team/"."""
-        streams = [part for part in self.modules() if isinstance(part, Streams)]
-        return {name: shape for part in streams for name, shape in part.memory_shapes.items()}
+        return {name: shape for part in self._streams() for name, shape in part.memory_shapes.items()}
 
     def noise(self) -> dict[str, Noise]:
         """The noise that each step needs, by the name of its choice."""
-        needs = {}
+        needs = {name: need for part in self._streams() for name, need in part.noise().items()}
         for head in self._heads():
             needs |= head.noise(EVERY_SLOT if len(self.team.kinds) == 1 else head.kind.count)
         return needs
@@ -76,9 +62,8 @@ class TeamModule(TorchRLModule):
     def mute(self) -> None:
         """Cut the channel, so that every agent hears zeros."""
         self.muted = True
-        for part in self.modules():
-            if isinstance(part, Streams):
-                part.muted = True
+        for part in self._streams():
+            part.muted = True
 
     def setup(self) -> None:
         config = cast(dict[str, Any], self.model_config)
@@ -111,7 +96,7 @@ class TeamModule(TorchRLModule):
 
     @property
     def reads_neighbours(self) -> bool:
-        return any(isinstance(part, Streams) and part.channel == "local" for part in self.modules())
+        return any(part.channel == "local" for part in self._streams())
 
     @property
     def takes_any_team_size(self) -> bool:
@@ -119,11 +104,12 @@ class TeamModule(TorchRLModule):
         alike = self.settings.head_copies(self.team.size) is None and not self.settings.agent_ids
         return self.is_size_generic and alike and len(self.team.kinds) == 1
 
-    def unroll(self, columns: Columns) -> tuple[Draws, Thought, Tensor | None]:
+    def unroll(self, columns: Columns, probing: bool = False) -> tuple[Draws, Thought, Tensor | None]:
         """Run T steps: the choices, what `think` gave (with all memory), and the values [B, T, N]."""
         inputs = TeamInput.from_columns(self._prepare(columns), self.team)
-        draws = Draws(section(columns, "noise"), replay=section(columns, "choice"))
+        draws = Draws(section(columns, "noise"), replay=section(columns, "choice"), probing=probing)
         thought = self.think(inputs, draws)
+        draws.probe("hidden", thought.hidden)
         trained = inputs.acts if thought.trains_action is None else thought.trains_action
         for head, span in zip(self._heads(), self.team.spans, strict=True):
             legal, gate = inputs.legal.get(head.kind.name), (thought.gates or {}).get(head.kind.name)
@@ -136,7 +122,14 @@ class TeamModule(TorchRLModule):
 
     def step(self, columns: Columns) -> Columns:
         """From columns to columns. Choices found in `columns` are replayed, not drawn."""
-        draws, thought, values = self.unroll(columns)
+        return self._outputs(*self.unroll(columns))
+
+    def inspect(self, columns: Columns) -> Columns:
+        """`step`, with each choice's distribution and all that the model passed to `Draws.probe`."""
+        draws, thought, values = self.unroll(columns, probing=True)
+        return self._outputs(draws, thought, values) | (draws.probes or {})
+
+    def _outputs(self, draws: Draws, thought: Thought, values: Tensor | None) -> Columns:
         outputs = {f"choice/{name}": choice.value for name, choice in draws.choices.items()}
         for name, part in (thought.memory or {}).items():
             outputs[column_name("memory", name)] = part.float().unsqueeze(1)
@@ -169,3 +162,6 @@ class TeamModule(TorchRLModule):
 
     def _heads(self) -> list[ActionHead]:
         return cast(list[ActionHead], list(self.heads))
+
+    def _streams(self) -> list[Streams]:
+        return [part for part in self.modules() if isinstance(part, Streams)]
