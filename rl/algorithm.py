@@ -60,7 +60,7 @@ class TeamPPOConfig(AlgorithmConfig):
         )
         self.learners(
             num_learners=layout.learners,
-            num_gpus_per_learner=layout.gpus_per_learner,
+            num_gpus_per_learner=layout.gpus_per_learner if layout.learners else 0,
             custom_resources_per_learner=layout.learner_resources,
             add_default_connectors_to_learner_pipeline=False,
         )
@@ -74,7 +74,10 @@ class TeamPPOConfig(AlgorithmConfig):
 
 
 class TeamPPO(Algorithm):
-    """Remote runners play the next rollout while this one is learned: a fixed lag of one iteration."""
+    """Remote runners play the next rollout while this one is learned: a fixed lag of one iteration.
+
+    REINFORCE is the case of one update on whole episodes, with no lag.
+    """
 
     def __init__(self, config: TeamPPOConfig) -> None:
         if ray.is_initialized():
@@ -131,7 +134,10 @@ class TeamPPO(Algorithm):
         delivery = self._gather(Order(state.weights, iteration, progress, self.blocks))
         samples = [delivery.samples[number] for number in self.blocks]
         # The first update sets the scale of the observations, so nothing is played ahead of it.
-        if self.sampler.overlaps and iteration > 0 and state.env_steps + batch_steps < config.steps:
+        may_lag = (
+            self.sampler.overlaps and config.algo.name != "reinforce"
+        )  # which has no ratio to correct it
+        if may_lag and iteration > 0 and state.env_steps + batch_steps < config.steps:
             self._requested = Order(
                 state.weights, iteration + 1, progress + batch_steps / config.steps, self.blocks
             )

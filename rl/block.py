@@ -72,6 +72,10 @@ class Block:
 
     def sample(self, algo: AlgoConfig, sequence: int, random: np.random.Generator) -> Sample:
         recorders = [Recorder(actor, algo, sequence) for actor in self.actors if not actor.team.frozen]
+        whole_episodes = algo.name == "reinforce"
+        # An episode that might not end in time is left out, since keeping those that do favours short ones.
+        last_start = algo.rollout - (self.env.spec.max_steps or algo.rollout)
+        late = np.zeros_like(self.start)
         agent_steps, reward = 0, 0.0
         for t in range(algo.rollout):
             agent_steps += np.count_nonzero(self.env.view().acts)
@@ -79,10 +83,13 @@ class Block:
             reward += float(outcome.rewards.sum())
             for recorder in recorders:
                 recorder.after_step(t, outcome)
-                if outcome.truncated.any():
+                if whole_episodes:
+                    recorder.leave_out(t, late)
+                elif outcome.truncated.any():
                     recorder.bootstrap(t, recorder.actor.read(self.env.view(), self.start, random))
             if outcome.done.any():
-                self.episodes.finish(outcome.done, outcome.metrics)
+                self.episodes.finish(outcome.done, outcome.metrics, counted=~late)
+                late |= outcome.done & (whole_episodes and t >= last_start)
                 self.restart(outcome.done)
         rows, moments = {}, {}
         for recorder in recorders:
@@ -90,6 +97,9 @@ class Block:
             rows[name], moments[name] = recorder.finish(
                 recorder.actor.read(self.env.view(), self.start, random)
             )
+        if whole_episodes:
+            self.episodes.finish(~self.start, {}, counted=np.zeros_like(self.start))
+            self.restart(np.ones_like(self.start))
         return Sample(rows, moments, self.episodes.take(), int(agent_steps), reward)
 
     def get_state(self) -> Arrays | None:

@@ -52,9 +52,9 @@ class EnvConfig(Settings):
 
 
 class AlgoConfig(Settings):
-    """PPO. One iteration plays `games` x `rollout` env steps, however many runners and learners share it."""
+    """One iteration plays `games` x `rollout` env steps, however many runners and learners share it."""
 
-    name: Literal["ppo"] = "ppo"
+    name: Literal["ppo", "reinforce", "supervised"] = "ppo"
     critic: Literal["local", "central"] = "local"
     games: int | None = Field(default=None, ge=1, le=1_000_000)  # None: fitted to the game and the budget
     rollout: int = Field(default=32, ge=1, le=100_000)
@@ -64,6 +64,8 @@ class AlgoConfig(Settings):
     gamma: float | None = Field(default=None, ge=0, le=1)  # None: fitted to the game's time limit
     gae_lambda: float = Field(default=0.9, ge=0, le=1)
     team_reward: float = Field(default=0.0, ge=0, le=1)  # 0: each agent's own reward; 1: the team's mean
+    shaping: float = Field(default=0.0, ge=0)  # the weight of the game's training aid, where it has one
+    optimiser: Literal["adam", "rmsprop"] | None = None  # None: RMSProp for REINFORCE, else Adam
     clip: float = Field(default=0.2, gt=0)
     lr: float = Field(default=2e-3, gt=0)
     lr_final: float = Field(default=0.0, ge=0)

@@ -37,7 +37,8 @@ class TeamLearner(TorchLearner):
         self.plan, self.learners = config.plan, max(1, config.layout.learners)
         if config.layout.learners:
             torch.set_num_threads(1)
-        self.threads = Threads(1 if config.layout.gpus_per_learner else config.layout.learner_threads)
+        self.threads = Threads(config.layout.learner_threads)
+        self.has_local_gpu = config.layout.gpus_per_learner > 0 and not config.layout.learners
         self.blocks: dict[int, dict[str, Rows]] = {}
         # The spec is made here, where a user's model class can be imported from the plan's files.
         plan = self.plan
@@ -50,6 +51,9 @@ class TeamLearner(TorchLearner):
             super().build()
 
     def configure_optimizers(self) -> None:
+        if self.has_local_gpu:  # RLlib would start Ray just to ask for the device
+            for team in self.plan.learning_teams:
+                cast(TeamModule, self.module[team.name]).to("cuda")
         self.trainers = {
             team.name: TeamTrainer(
                 cast(TeamModule, self.module[team.name]), self.plan, self.threads, self._add_up
@@ -76,15 +80,10 @@ class TeamLearner(TorchLearner):
             [seeds.SHUFFLING, self.plan.config.seed, self._learner_index, iteration]
         )
         blocks = [self.blocks.pop(number) for number in sorted(self.blocks)]
-        figures = {}
-        for team, trainer in self.trainers.items():
-            names = list(blocks[0][team])
-            columns = self.threads.map(
-                np.concatenate, [[block[team][name] for block in blocks] for name in names]
-            )
-            figures[team] = trainer.update(
-                dict(zip(names, columns, strict=True)), moments[team], progress, random
-            )
+        figures = {
+            team: trainer.update([block[team] for block in blocks], moments[team], progress, random)
+            for team, trainer in self.trainers.items()
+        }
         weights = {team: get_weights(trainer.module) for team, trainer in self.trainers.items()}
         on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else 0
         return Report(weights if self._learner_index == 0 else {}, figures, process_memory(), on_gpu)

@@ -1,12 +1,16 @@
-"""PPO's loss, with a ratio, an advantage and a value for each agent."""
+"""The losses. PPO's has a ratio, an advantage and a value for each agent.
+
+At the weights that played the batch every ratio is 1, and PPO's gradient is REINFORCE's.
+"""
 
 import torch
 from torch import Tensor
 
-from ..models.team import Columns
+from ..models.team import Columns, section
 from ..models.team_module import TeamModule
 
-# What `ppo_loss` adds up over agents and steps.
+COEFFICIENTS = 5  # as `ppo_loss` unpacks them
+# What a loss adds up over agents and steps.
 SUMS = ("choosers", "alive", "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 
 
@@ -30,12 +34,28 @@ def ppo_loss(module: TeamModule, batch: Columns, coefficients: Tensor) -> tuple[
     if "extra_loss" in now:
         loss = loss + torch.where(chose, now["extra_loss"], 0.0)
     sums = (chose, alive, policy_loss, value_loss, now["entropy"], ratio - 1 - log_ratio, clipped & chose)
-    return loss.sum(), torch.stack([term.detach().float().sum() for term in sums])
+    return loss.sum(), _totals(sums)
+
+
+def label_loss(module: TeamModule, batch: Columns) -> tuple[Tensor, Tensor]:
+    """The cross-entropy of the actions that the game calls right, and the `SUMS`."""
+    now = module.step(batch | {f"choice/{name}": part for name, part in section(batch, "label").items()})
+    chose, nothing = now["chose"], torch.zeros_like(now["log_prob"])
+    loss = torch.where(chose, now.get("extra_loss", nothing) - now["log_prob"], 0.0)
+    sums = (chose, batch["alive"], loss, nothing, now["entropy"], nothing, nothing)
+    return loss.sum(), _totals(sums)
+
+
+def _totals(terms: tuple[Tensor, ...]) -> Tensor:
+    return torch.stack([term.detach().float().sum() for term in terms])
 
 
 def learning(module: TeamModule, columns: Columns) -> Columns:
     """The flat gradient on a chunk of the batch, followed by the `SUMS`."""
     with torch.enable_grad():
-        loss, sums = ppo_loss(module, columns, columns["coefficients"])
+        if section(columns, "label"):
+            loss, sums = label_loss(module, columns)
+        else:
+            loss, sums = ppo_loss(module, columns, columns["coefficients"])
         gradients = torch.autograd.grad(loss, list(module.parameters()), materialize_grads=True)
     return {"totals": torch.cat([*(gradient.flatten() for gradient in gradients), sums])}

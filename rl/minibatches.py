@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ..models.team import Columns, is_per_team
-from .rollout import Rows
 
 CHUNK_AGENTS = 6144  # in one call of a layer; fewer would waste time on the calls themselves
 RECURRENT_CHUNK_AGENTS = 768  # a recurrent chunk holds that many for each of its steps
@@ -19,6 +18,12 @@ GPU_FACTOR = 64  # a GPU's chunks are this much larger
 WIDTHS = 16  # packed chunks come in at most this many widths, since each new shape costs a set-up
 PACK_BELOW = 0.7  # of the slots in use
 LEAST_GROUPS = 256  # in a minibatch; beyond that, up to 8 neighbouring steps are shuffled as one
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """With no wait for a GPU."""
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
 class Chunk(NamedTuple):
@@ -43,21 +48,25 @@ class Chunk(NamedTuple):
 
 
 class Minibatches:
-    def __init__(self, rows: Rows, count: int, threads: int, device: torch.device, *, may_pack: bool) -> None:
-        self.count, self.threads, self.device = count, threads, device
-        self.rows, self.steps, self.slots = rows["alive"].shape
-        per_row = sum(column[0].size for name, column in rows.items() if name.startswith("observation/"))
+    """A GPU gets one share, and keeps empty slots: few shapes matter more to it than wasted products."""
+
+    def __init__(self, batch: Columns, count: int, threads: int, *, may_pack: bool) -> None:
+        self.count, self.device = count, batch["alive"].device
+        on_cpu = self.device.type == "cpu"
+        self.threads = threads if on_cpu else 1
+        self.rows, self.steps, self.slots = batch["alive"].shape
+        per_row = sum(column[0].numel() for name, column in batch.items() if name.startswith("observation/"))
         agents = CHUNK_AGENTS if self.steps == 1 else RECURRENT_CHUNK_AGENTS
         self.chunk_rows = min(agents / self.slots, CHUNK_OBSERVATIONS / per_row) * (
-            1 if device.type == "cpu" else GPU_FACTOR
+            1 if on_cpu else GPU_FACTOR
         )
         self.is_worth_sharing = (
             self.rows / count * max(self.steps * self.slots, per_row / 256) >= LEAST_SHARED
         )
         self.slot_order = self.used = None
-        if may_pack:
+        if may_pack and on_cpu:
             # Each row's slots with those in use first, so that a chunk of quiet rows can drop the rest.
-            used = rows["alive"].any(1)  # [R, N]
+            used = batch["alive"].numpy().any(1)  # [R, N]
             if used.mean() < PACK_BELOW:
                 self.slot_order, self.used = np.argsort(~used, axis=1, kind="stable"), used.sum(1)
         self.group = 1
@@ -85,4 +94,4 @@ class Minibatches:
             width = step * math.ceil(max(1, self.used[rows[-1]]) / step)
             if width < self.slots:
                 parts.append(self.slot_order[rows, :width])
-        return Chunk(*(torch.from_numpy(part).to(self.device) for part in parts), group=self.group)
+        return Chunk(*(to_device(part, self.device) for part in parts), group=self.group)

@@ -56,7 +56,11 @@ def build_module(
 
 
 def get_weights(module: TeamModule) -> Arrays:
-    return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in module.state_dict().items()}
+    tensors = module.state_dict()
+    copies = {name: tensor.to("cpu", copy=True, non_blocking=True) for name, tensor in tensors.items()}
+    if any(tensor.is_cuda for tensor in tensors.values()):
+        torch.cuda.synchronize()  # once, not for each tensor
+    return {name: copy.numpy() for name, copy in copies.items()}
 
 
 def set_weights(module: TeamModule, weights: Arrays) -> None:

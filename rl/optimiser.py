@@ -9,11 +9,13 @@ from torch import Tensor, nn
 
 from ..pettingzoo_envs.team_env import Arrays
 
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+BETAS = {"adam": (0.9, 0.999), "rmsprop": (0.0, 0.97)}  # RMSProp is Adam with no momentum
+EPSILON = 1e-8
 
 
 class FlatAdam:
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, betas: tuple[float, float] = BETAS["adam"]) -> None:
+        self.betas = betas
         self.weights = nn.utils.parameters_to_vector(module.parameters()).detach()
         nn.utils.vector_to_parameters(self.weights, module.parameters())  # they become views of the vector
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
@@ -22,11 +24,12 @@ class FlatAdam:
 
     def step(self, gradient: Tensor, lr: float, max_norm: float) -> None:
         gradient = gradient * (max_norm / gradient.norm()).clamp(max=1)
+        beta1, beta2 = self.betas
         self.steps += 1
-        self.mean.lerp_(gradient, 1 - BETA1)
-        self.square.lerp_(gradient.square(), 1 - BETA2)
-        scale = (self.square / (1 - BETA2**self.steps)).sqrt_().add_(EPSILON)
-        self.weights.addcdiv_(self.mean, scale, value=-lr / (1 - BETA1**self.steps))
+        self.mean.lerp_(gradient, 1 - beta1)
+        self.square.lerp_(gradient.square(), 1 - beta2)
+        scale = (self.square / (1 - beta2**self.steps)).sqrt_().add_(EPSILON)
+        self.weights.addcdiv_(self.mean, scale, value=-lr / (1 - beta1**self.steps))
 
     def get_state(self) -> Arrays:
         moments = {name: tensor.to("cpu", copy=True).numpy() for name, tensor in self._moments().items()}

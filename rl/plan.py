@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..experiment.errors import InputError
-from ..models.config import NEED_TASKS
+from ..models.config import CHOOSING_CHANNELS, NEED_TASKS, OWN_CHANNELS, ModelConfig
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.loading_names import locate
 from ..pettingzoo_envs.spec import GameSpec
@@ -25,8 +25,14 @@ FEWEST_GAMES = 8  # unless the team or its observations are large
 MOST_AGENT_STEPS = 100_000
 MOST_OBSERVATION_BYTES = 64 << 20
 WANTED_ITERATIONS = 200
+WANTED_UPDATES = 2000  # of REINFORCE, which makes one in each iteration
 SHORTEST_ROLLOUT = 8
 SEQUENCE = 8
+
+REINFORCE = {"epochs": 1, "minibatches": 1, "gae_lambda": 1.0}  # what makes PPO REINFORCE
+
+MOST_DENSE_UNITS = 8192
+MOST_ATTENDED = 4096
 
 BATCH_COPIES = 4  # with the runner, in the object store, with the learner, and the next batch
 SHORT_RUN_AGENT_STEPS = 200_000
@@ -91,8 +97,9 @@ def make_plan(
 ) -> tuple[Plan, dict[str, Arrays]]:
     """The plan, and the weights that teams take over from other runs. A resumed run brings its `teams`."""
     env = make_games(config, 1, folder)
-    env.close()
     spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
+    has_labels = not python_game and env.view().labels is not None
+    env.close()
     config = config.model_copy(update={"algo": _fitted(config, spec, python_game)})
     borrowed: dict[str, Arrays] = {}
     if teams is None:
@@ -100,6 +107,8 @@ def make_plan(
         teams = tuple(_make_team(config, spec, python_game, *member, borrowed) for member in members)
     plan = Plan(config, spec, teams, python_game)
     _check_batch(plan)
+    if config.algo.name == "supervised":
+        _check_supervised(plan, has_labels)
     return plan, borrowed
 
 
@@ -126,20 +135,49 @@ def _make_team(
             file = locate(donor.model.name, copy).file
             inherited["name"] = f"{file}:{donor.model.name.rpartition(':')[2]}" if file else donor.model.name
     model = config.model_of(name, inherited)
+    model = model.model_copy(update={"channel": OWN_CHANNELS.get(model.name, model.channel)})
     if model.agent_ids is None:
         alike = any(len(places) > 1 for _, places in Team(name, agents, model).members(spec))
         needed = python_game and alike and model.head_copies(len(agents)) is None and not spec.size_free
         model = model.model_copy(update={"agent_ids": needed})
-    if model.channel == "local" and not spec.has_positions:
-        raise InputError(
-            'model.channel=local needs positions, and this game gives none in infos[agent]["position"].'
-        )
+    _check_channel(model, spec, len(agents))
     if model.name in NEED_TASKS and not spec.tasks:
         raise InputError(
             f"model.name={model.name} needs a game with tasks, such as crafting. A game of your own lists "
             'them in its attribute possible_tasks, and gives each agent one in infos[agent]["task"].'
         )
     return Team(name, agents, model, bool(own and own.frozen))
+
+
+def _check_channel(model: ModelConfig, spec: GameSpec, agents: int) -> None:
+    if model.channel == "local" and not spec.has_positions:
+        raise InputError(
+            'model.channel=local needs positions, and this game gives none in infos[agent]["position"].'
+        )
+    if model.channel == "dense" and agents * model.width > MOST_DENSE_UNITS:
+        raise InputError(
+            f"The dense channel joins {agents:,} agents x {model.width} units in one layer, and its limit is "
+            f"{MOST_DENSE_UNITS:,} units. Lower model.width, or use the mean or the local channel."
+        )
+    if model.channel == "attention" and agents * model.attention_heads > MOST_ATTENDED:
+        raise InputError(
+            f"The attention channel weighs every pair of agents. Its limit is {MOST_ATTENDED:,} agents x "
+            f"heads, and this is {agents:,} x {model.attention_heads}. Use the mean or the local channel."
+        )
+
+
+def _check_supervised(plan: Plan, has_labels: bool) -> None:
+    if not has_labels:
+        raise InputError(
+            f"algo.name=supervised needs a batched game that gives the right actions in View.labels, as "
+            f"levers does, and {plan.config.env.name} gives none."
+        )
+    for team in plan.learning_teams:
+        if team.model.channel in CHOOSING_CHANNELS or team.model.name in ("hierarchical", "recursive"):
+            raise InputError(
+                f"algo.name=supervised cannot train model.name={team.model.name} with the "
+                f"{team.model.channel} channel: a game has no labels for symbols, gates, goals or calls."
+            )
 
 
 def observation_bytes(spec: GameSpec) -> int:
@@ -159,13 +197,30 @@ def _fitted(config: TrainConfig, spec: GameSpec, python_game: bool) -> AlgoConfi
     rollout = algo.rollout
     if not {"rollout", "sequence"} & algo.model_fields_set:
         rollout = min(rollout, max(SHORTEST_ROLLOUT, _power_of_two(steps // 2)))
-    wanted = max(FEWEST_GAMES, config.steps // (rollout * WANTED_ITERATIONS))
+    iterations, fixed = WANTED_ITERATIONS, {}
+    if algo.name == "reinforce":
+        rollout, iterations, fixed = _whole_episodes(config, spec), WANTED_UPDATES, REINFORCE
+    wanted = max(FEWEST_GAMES, config.steps // (rollout * iterations))
     games = _power_of_two(min(MOST_PYTHON_GAMES if python_game else MOST_GAMES, wanted, steps // rollout))
     games = algo.games or max(2, games, config.resources.runners or 0, config.resources.learners or 0)
     # Looking far past a short episode's end only adds noise.
     gamma = round(min(0.99, max(0.9, 1 - 2.5 / spec.max_steps)), 3) if spec.max_steps else 0.99
     gamma = gamma if algo.gamma is None else algo.gamma
-    return algo.model_copy(update={"games": games, "rollout": rollout, "gamma": gamma})
+    return algo.model_copy(update={"games": games, "rollout": rollout, "gamma": gamma} | fixed)
+
+
+def _whole_episodes(config: TrainConfig, spec: GameSpec) -> int:
+    """A rollout that holds the game's longest episode, and that a recurrent cell can cut into sequences."""
+    asked = config.algo.rollout if "rollout" in config.algo.model_fields_set else None
+    if not (asked or spec.max_steps):
+        raise InputError(
+            "REINFORCE learns from whole episodes, and this game states no time limit. "
+            "Set algo.rollout to the length of its longest episode."
+        )
+    steps = max(asked or 1, spec.max_steps or 1)
+    is_recurrent = any(config.model_of(team).cell != "mlp" for team in config.teams or [""])
+    multiple = config.algo.sequence or (4 if is_recurrent and steps > 1 else 1)
+    return multiple * math.ceil(steps / multiple)
 
 
 def _power_of_two(at_most: int) -> int:

@@ -27,10 +27,22 @@ class Recorder:
         if t % self.sequence == 0:
             self._memories.append({name: inputs[name] for name in self.actor.memory})
         self._write(t, inputs | outputs | {"alive": view.alive[:, None, self.actor.slots]})
+        if self.algo.name == "supervised" and view.labels is not None:
+            for kind, _ in self.actor.kinds:  # a game with labels has one kind of agent
+                self._write(t, {f"label/{kind.name}/discrete": view.labels[:, None, self.actor.slots]})
 
     def after_step(self, t: int, outcome: Outcome) -> None:
         names = ("rewards", "terminated", "truncated")
         self._write(t, {name: getattr(outcome, name)[:, None, self.actor.slots] for name in names})
+        if self.algo.shaping and outcome.shaping is not None:
+            self.columns["rewards"][:, t] += self.algo.shaping * outcome.shaping[:, self.actor.slots]
+        if self.algo.name == "reinforce":  # a return is what the episode paid, with no estimate of more
+            self.columns["terminated"][:, t] |= self.columns["truncated"][:, t]
+
+    def leave_out(self, t: int, games: np.ndarray) -> None:
+        """Nothing is learned from step `t` of these games [B]."""
+        for name in ("acts", "talks", "alive"):
+            self.columns[name][games, t] = False
 
     def bootstrap(self, t: int, inputs: Arrays) -> None:
         """Estimate what would have followed step `t`, for the lives that it cut short."""

@@ -1,4 +1,4 @@
-"""PPO's update of one team's module, on one learner's share of a batch."""
+"""The update of one team's module, on one learner's share of a batch."""
 
 from collections.abc import Callable
 
@@ -8,12 +8,12 @@ from torch import Tensor
 
 from ..models.team import Columns
 from ..models.team_module import TeamModule
-from ..pettingzoo_envs.team_env import Arrays
 from .fast_call import FastCall
-from .loss import SUMS, learning
-from .minibatches import Chunk, Minibatches
+from .gpu import DeviceBatch, Graphed
+from .loss import COEFFICIENTS, SUMS, learning
+from .minibatches import Chunk, Minibatches, to_device
 from .moments import Moments
-from .optimiser import FlatAdam
+from .optimiser import BETAS, FlatAdam
 from .plan import Plan
 from .rollout import Rows
 from .threads import Threads
@@ -26,13 +26,20 @@ class TeamTrainer:
         self, module: TeamModule, plan: Plan, threads: Threads, add_up: Callable[[Tensor], object]
     ) -> None:
         self.module, self.algo, self.threads, self.add_up = module, plan.config.algo, threads, add_up
-        self.optimiser = FlatAdam(module)
+        usual = "rmsprop" if self.algo.name == "reinforce" else "adam"
+        self.optimiser = FlatAdam(module, BETAS[self.algo.optimiser or usual])
         self.device = self.optimiser.weights.device
         compiled = plan.wants_compiling(len(self.optimiser.weights))
         self.call = FastCall(module, learning, bfloat16=plan.wants_bfloat16(), compiled=compiled)
+        self.batch: Columns = {}
+        self.coefficients = torch.zeros(COEFFICIENTS, device=self.device)
+        self.totals_of: Callable[[Chunk], Tensor] = self._totals_of
+        self.on_gpu = DeviceBatch(self.device, threads) if self.device.type == "cuda" else None
+        if self.on_gpu and module.is_size_generic and plan.config.speed.compile:
+            self.totals_of = Graphed(self._totals_of)
 
     def update(
-        self, rows: Rows, moments: dict[str, Moments], progress: float, random: np.random.Generator
+        self, blocks: list[Rows], moments: dict[str, Moments], progress: float, random: np.random.Generator
     ) -> dict[str, float]:
         """`moments` are those of the whole batch, so that every learner normalises alike."""
         module, figures = self.module, {}
@@ -43,37 +50,43 @@ class TeamTrainer:
             for name, normaliser in module.normalised.items()
         ):
             module.critic.rescale(*self._on_device(moments["returns"]))
-            figures = self._optimise(rows, moments["advantages"], progress, random)
+            sums = self.optimise(blocks, moments["advantages"], progress, random)
+            total = dict(zip(SUMS, sums.tolist(), strict=True))
+            choosers, alive = max(1, total.pop("choosers")), max(1, total.pop("alive"))
+            figures = {
+                key: value / (alive if key == "value_loss" else choosers) for key, value in total.items()
+            }
         for name, normaliser in module.normalised.items():  # last, so that the replay saw what the runner saw
             normaliser.update(*self._on_device(moments[name]))
         return figures
 
-    def _optimise(
-        self, rows: Rows, advantages: Moments, progress: float, random: np.random.Generator
-    ) -> dict[str, float]:
+    def optimise(
+        self, blocks: list[Rows], advantages: Moments, progress: float, random: np.random.Generator
+    ) -> Tensor:
+        """All epochs, with no wait for a GPU. Returns the `SUMS`."""
         algo, module = self.algo, self.module
         scale = (advantages.mean[0], advantages.variance[0] ** 0.5 + 1e-12)
         coefficients = np.array([algo.clip, algo.entropy_at(progress), algo.value_weight, *scale], np.float32)
-        batch, fixed = self._tensors(rows), self._tensors({"coefficients": coefficients})
+        self.coefficients.copy_(to_device(coefficients, self.device))
+        self.batch = self.on_gpu.load(blocks) if self.on_gpu else self._joined(blocks)
         may_pack = module.takes_any_team_size and not module.reads_neighbours
-        minibatches = Minibatches(rows, algo.minibatches, self.threads.count, self.device, may_pack=may_pack)
-        schedule = [shares for _ in range(algo.epochs) for shares in minibatches.shuffled(random)]
+        minibatches = Minibatches(self.batch, algo.minibatches, self.threads.count, may_pack=may_pack)
         sums = torch.zeros(len(SUMS), device=self.device)
-        for shares in schedule:
-            gradient, minibatch_sums = self.gradient(batch, fixed, shares)
+        for shares in [shares for _ in range(algo.epochs) for shares in minibatches.shuffled(random)]:
+            gradient, minibatch_sums = self.gradient(shares)
             self.optimiser.step(gradient, algo.lr_at(progress), algo.max_grad_norm)
             sums += minibatch_sums
+        self.batch = {}
+        return sums
 
-        total = dict(zip(SUMS, sums.tolist(), strict=True))  # the update's only wait for the device
-        choosers, alive = max(1, total.pop("choosers")), max(1, total.pop("alive"))
-        return {name: value / (alive if name == "value_loss" else choosers) for name, value in total.items()}
-
-    def gradient(self, batch: Columns, fixed: Columns, shares: list[list[Chunk]]) -> tuple[Tensor, Tensor]:
+    def gradient(self, shares: list[list[Chunk]]) -> tuple[Tensor, Tensor]:
         """The gradient of the mean loss of one minibatch over all threads and learners, and its `SUMS`."""
 
         def work(chunks: list[Chunk]) -> Tensor:
-            first, *rest = (self.call(chunk.of(batch) | fixed)["totals"] for chunk in chunks)
-            return sum(rest, first)
+            total = self.totals_of(chunks[0]).clone()
+            for chunk in chunks[1:]:
+                total += self.totals_of(chunk)
+            return total
 
         totals = torch.zeros(len(self.optimiser.weights) + len(SUMS), device=self.device)
         for part in self.threads.map(work, shares):
@@ -82,8 +95,12 @@ class TeamTrainer:
         gradient, sums = totals[: -len(SUMS)], totals[-len(SUMS) :]
         return gradient / sums[0].clamp(min=1), sums
 
-    def _tensors(self, arrays: Arrays) -> Columns:
-        return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+    def _totals_of(self, chunk: Chunk) -> Tensor:
+        return self.call(chunk.of(self.batch) | {"coefficients": self.coefficients})["totals"]
+
+    def _joined(self, blocks: list[Rows]) -> Columns:
+        columns = self.threads.map(np.concatenate, [[block[name] for block in blocks] for name in blocks[0]])
+        return dict(zip(blocks[0], map(torch.from_numpy, columns), strict=True))
 
     def _on_device(self, moments: Moments) -> tuple[int, Tensor, Tensor]:
-        return moments.samples, *(torch.tensor(part, device=self.device) for part in moments[1:])  # pyright: ignore[reportReturnType]
+        return moments.samples, to_device(moments.mean, self.device), to_device(moments.variance, self.device)

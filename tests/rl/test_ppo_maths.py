@@ -135,8 +135,7 @@ def test_the_learner_reproduces_the_runners_log_probabilities(cell, more):
 @pytest.mark.parametrize("cell", ["mlp", "lstm"])
 def test_packed_chunks_add_up_to_the_gradient_of_the_whole_batch(cell):
     module, batch = played({"model.cell": cell, "env.arrival_rate": 0.05}, games=40)
-    rows = {name: column.numpy() for name, column in batch.items()}
-    (shares,) = Minibatches(rows, 1, 3, torch.device("cpu"), may_pack=True).shuffled(np.random.default_rng(0))
+    (shares,) = Minibatches(batch, 1, 3, may_pack=True).shuffled(np.random.default_rng(0))
     chunks = [chunk.of(batch) for share in shares for chunk in share]
     assert sum(chunk["acts"].numel() for chunk in chunks) < 0.8 * batch["acts"].numel()
     fixed = {"coefficients": COEFFICIENTS}

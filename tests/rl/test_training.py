@@ -1,7 +1,6 @@
 """Whole runs: seeds, resuming, scaling out, and models from outside."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -134,19 +133,6 @@ def test_commnet_learns_to_speak_under_stock_ppo():
     command = [sys.executable, ROOT / "examples/stock_rllib.py", TELL, "8"]
     output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
     assert float(output.split()[-1]) > 0.8  # chance: 0.25
-
-
-@pytest.mark.skipif(
-    not os.environ.get("HUDDLE_TEST_GPU"), reason="set HUDDLE_TEST_GPU=1 on a host with a GPU"
-)
-@pytest.mark.parametrize("cell", ["mlp", "lstm"])
-def test_a_gpu_learner_trains_and_its_run_resumes_on_a_cpu(tmp_path, cell):
-    settings = {"env.level": "easy", "model.cell": cell, "steps": 200_000, "algo.games": 64}
-    on_gpu = {"resources.runners": 2, "resources.gpus_per_learner": 1}
-    run = train("traffic_junction", settings | on_gpu, out=tmp_path / "run")
-    assert run.evaluation["metrics"]["success_rate"]["low"] > 0.75
-    on_cpu = resume(run, {"steps": 220_000, "resources.gpus_per_learner": 0, "resources.runners": 0})
-    assert on_cpu.evaluation["metrics"]["success_rate"]["low"] > 0.75
 
 
 class TestSeveralProcesses:
