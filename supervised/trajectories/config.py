@@ -10,6 +10,7 @@ from ...experiment.settings import Settings
 BUILT_IN = ("boids", "formations")
 NAMED_FIELDS = ("auto", "court", "half_court")
 
+Column = Literal["frame", "seconds", "agent", "x", "y", "role", "sequence", "group"]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(gt=0, le=0.5)]
 
@@ -19,7 +20,7 @@ class TrajectoryConfig(Settings):
     stride: int = Field(5, ge=1)  # frames between the starts of training windows
     held_out_stride: int | None = Field(None, ge=1)  # default: validation and test windows do not overlap
     every: int = Field(1, ge=1, le=10_000)  # keep every n-th frame
-    frame_seconds: Positive | None = None  # between two frames of the file, where it has no clock
+    frame_seconds: Positive | None = None  # of files with no clock; those with one are thinned to it
     field: str | tuple[float, float, float, float] = "auto"  # a name, or x_min, y_min, x_max, y_max
     test: tuple[str, ...] = ()  # the groups to test on; default: those that the data mark, or `test_share`
     test_share: Share = 0.2
@@ -30,8 +31,12 @@ class TrajectoryConfig(Settings):
     sequences: int = Field(3072, ge=20, le=500_000)  # of a built-in data set
     max_gap: int = Field(2, ge=0, le=1000)  # so many missing frames in a row are interpolated
     partial: bool = False  # keep agents that are seen in only a part of a window
-    columns: dict[Literal["frame", "seconds", "agent", "x", "y", "role", "sequence", "group"], str | int] = {}
+    columns: dict[Column, str | int] = Field(default_factory=dict)  # a table's, by name or number from 1
     decimal: Literal[".", ","] | None = None
+
+    @property
+    def finest_stride(self) -> int:
+        return min(self.stride, self.held_out_stride or self.window)
 
     @field_validator("test", mode="before")
     @classmethod

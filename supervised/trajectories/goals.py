@@ -29,7 +29,8 @@ class GoalGrid(NamedTuple):
         columns, rows = (max(1, round(side / cell)) for side in field.size.tolist())
         if columns * rows > MAX_GOALS:
             raise InputError(
-                f"goals.cell={cell:g} cuts the field into {columns:,} x {rows:,} goals; the limit is {MAX_GOALS:,}."
+                f"goals.cell={cell:g} cuts the field into {columns:,} x {rows:,} goals; "
+                f"the limit is {MAX_GOALS:,}."
             )
         return cls(field.x_min, field.y_min, cell, columns, rows)
 

@@ -99,6 +99,6 @@ def check_size(windows: int, frames: int, slots: int) -> None:
     """Call this before making the arrays."""
     if windows * frames * slots > MAX_POSITIONS:
         raise InputError(
-            f"The data give {windows:,} windows of {frames} frames and {slots} agents, which is more than the "
-            f"limit of {MAX_POSITIONS:,} positions. Raise dataset.stride, or use fewer recordings."
+            f"The data give {windows:,} windows of {frames} frames and {slots} agents, which is more than "
+            f"the limit of {MAX_POSITIONS:,} positions. Raise dataset.stride, or use fewer recordings."
         )

@@ -1,0 +1,163 @@
+"""From a table of positions to windows. Work and memory grow with the rows, not with frames x agents."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...experiment.errors import InputError
+from ..tables import read_table
+from .columns import Rows, is_expected, read_rows
+from .config import TrajectoryConfig
+from .pieces import Piece, rank_within, span_counts, spans, thinning
+from .record import Role, check_size
+
+ROLES = {"ball": Role.BALL, "football": Role.BALL, "-1": Role.BALL}  # SportVU gives the ball team -1
+ROLES |= dict.fromkeys(("offence", "offense", "attack", "off"), Role.OFFENCE)
+ROLES |= dict.fromkeys(("defence", "defense", "def"), Role.DEFENCE)
+FIRST_TEAM = len(Role)  # a side is a Role, or from here on a team that may be attacking or defending
+MAX_FRAMES = 1 << 32  # of one recording
+
+
+class Recording(NamedTuple):
+    """Sorted by agent and frame; R rows."""
+
+    agent: np.ndarray
+    frame: np.ndarray  # 0, 1, 2, ...
+    side: np.ndarray
+    xy: np.ndarray  # [R, 2]
+
+    def take(self, rows: np.ndarray) -> "Recording":
+        return Recording(*(column[rows] for column in self))
+
+
+def table_pieces(path: Path, name: str, config: TrajectoryConfig) -> Iterator[Piece]:
+    """One piece for each of the table's sequences that fills a window. `name` is the default group."""
+    rows = read_rows(read_table(path, config.decimal, is_expected), {**config.columns})
+    order = np.lexsort((rows.frame, rows.agent.index, rows.sequence.index, rows.group.index))
+    order = order[~np.isnan(rows.xy[order]).any(-1)]
+    if not len(order):
+        raise InputError(f"{path} has no row with both x and y.")
+    sides = _sides(rows)
+    changes = np.diff(rows.sequence.index[order]) | np.diff(rows.group.index[order])
+    for own in np.split(order, np.flatnonzero(changes) + 1):
+        own = _without_repeats(rows, own, path)
+        frame, clock = _count_frames(rows, own, path)
+        every, seconds = thinning(clock, config)
+        recording = _fill_gaps(
+            Recording(rows.agent.index[own], frame, sides[own], rows.xy[own]), config.max_gap
+        )
+        recording = recording.take(recording.frame % every == 0)
+        xy, roles, starts = _cut(recording._replace(frame=recording.frame // every), config)
+        if len(xy):
+            groups = np.full(len(xy), rows.group.names[rows.group.index[own[0]]] or name)
+            yield Piece(str(path), xy, roles, groups, starts, np.zeros(len(xy), bool), seconds)
+
+
+def _sides(rows: Rows) -> np.ndarray:
+    names = [name.lower() for name in rows.role.names]
+    sides = [ROLES.get(name, FIRST_TEAM + names.index(name)) if name else Role.AGENT for name in names]
+    is_ball = np.array([name.lower() == "ball" for name in [*rows.agent.names, ""]])
+    return np.where(is_ball[rows.agent.index], Role.BALL, np.array([*sides, Role.AGENT])[rows.role.index])
+
+
+def _without_repeats(rows: Rows, own: np.ndarray, path: Path) -> np.ndarray:
+    repeats = (np.diff(rows.agent.index[own]) == 0) & (np.diff(rows.frame[own]) == 0)
+    clashes = np.flatnonzero(repeats & np.diff(rows.xy[own], axis=0).any(-1))
+    if len(clashes):
+        first, second = own[clashes[0] : clashes[0] + 2]
+        raise InputError(
+            f"{path}, lines {rows.lines[first]} and {rows.lines[second]}: agent "
+            f"{rows.agent.names[rows.agent.index[first]]!r} is in two places at {rows.frame[first]:.15g}. "
+            "If the table holds several recordings, name the column that tells them apart in "
+            "dataset.columns.sequence. Without a header, columns are read as frame, agent, x, y."
+        )
+    return own[np.append(True, ~repeats)]
+
+
+def _count_frames(rows: Rows, own: np.ndarray, path: Path) -> tuple[np.ndarray, float | None]:
+    """Frames numbered 0, 1, 2, ... in the table's usual step, and the seconds of a step if it has a clock."""
+    follows = np.diff(rows.agent.index[own]) == 0
+    if not follows.any():
+        return np.zeros(len(own), int), None
+    step = np.quantile(np.diff(rows.frame[own])[follows], 0.5, method="lower")
+    moments, moment = np.unique(rows.frame[own], return_inverse=True)
+    steps = np.rint(np.diff(moments) / step)
+    if steps.min() < 1 or steps.sum() >= MAX_FRAMES:
+        at = steps.argmin() if steps.min() < 1 else steps.argmax()
+        raise InputError(
+            f"{path}, line {rows.lines[own[moment == at + 1][0]]}: frame {moments[at + 1]:.15g} follows "
+            f"{moments[at]:.15g}, but the usual step is {step:.6g}. Agents must share evenly spaced frames."
+        )
+    frame = np.append(0, np.cumsum(steps)).astype(np.int64)[moment]
+    if rows.seconds is None:
+        return frame, None
+    ticks = np.abs(np.diff(rows.seconds[own]))[follows & (np.diff(frame) == 1)]
+    ticks = ticks[np.isfinite(ticks)]
+    ticks = (
+        ticks[ticks <= 2 * np.quantile(ticks, 0.99)] if len(ticks) else np.zeros(1)
+    )  # less a clock's resets
+    return frame, float(f"{ticks.mean():.4g}") or None
+
+
+def _fill_gaps(recording: Recording, max_gap: int) -> Recording:
+    agent, frame, _, xy = recording
+    jump = np.append(np.diff(frame), 1)
+    jump[np.append(np.diff(agent) != 0, True) | (jump > max_gap + 1)] = 1
+    if jump.max() == 1:
+        return recording
+    row, frames = spans(frame, frame + jump - 1, 1)
+    share = ((frames - frame[row]) / jump[row])[:, None]
+    return recording.take(row)._replace(frame=frames, xy=xy[row] + share * (np.roll(xy, -1, 0) - xy)[row])
+
+
+def _cut(recording: Recording, config: TrajectoryConfig) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """xy [S, T, N, 2], roles [N] and starts [S]. A window holds at least one agent from start to end."""
+    agent, frame, side, xy = recording
+    frames, stride = config.window, config.finest_stride
+    key = agent.astype(np.int64) * 2 * MAX_FRAMES + frame
+    first = np.flatnonzero(np.append(True, np.diff(key) != 1))  # of each unbroken track
+    begin, end = frame[first], frame[np.append(first[1:], len(frame)) - 1]
+    earliest, latest = (
+        (np.maximum(0, begin - frames + 1), end) if config.partial else (begin, end - frames + 1)
+    )
+    earliest = earliest + -earliest % stride
+    check_size(int(span_counts(earliest, latest, stride).sum()), frames, 1)
+    track, start = spans(earliest, latest, stride)  # P pairs of a track and a window
+    whole = (begin[track] <= start) & (start + frames - 1 <= end[track]) & (side[first[track]] != Role.BALL)
+    starts = np.unique(start[whole])
+    if not len(starts):
+        return np.empty((0, frames, 0, 2), np.float32), np.empty(0, int), starts
+    at = np.unique(
+        (key[first[track]] - begin[track] + start)[np.isin(start, starts)]
+    )  # P of agent and window
+    wanted = at[:, None] + np.arange(frames)  # [P, T]
+    row = np.minimum(np.searchsorted(key, wanted), len(key) - 1)
+    seen = key[row] == wanted
+    tracks = np.where(seen[..., None], xy.astype(np.float32)[row], np.nan)  # [P, T, 2]
+    window = np.searchsorted(starts, at % (2 * MAX_FRAMES))
+    role = _roles(tracks, side[row[:, 0]], window)
+    order = np.lexsort((~seen.all(1), role, window))
+    window, role = window[order], role[order]
+    rank = rank_within(window * len(Role) + role)
+    roles = np.repeat(np.arange(len(Role)), [rank[role == each].max(initial=-1) + 1 for each in Role])
+    check_size(len(starts), frames, len(roles))
+    windows = np.full((len(starts), frames, len(roles), 2), np.nan, np.float32)
+    windows[window, :, np.searchsorted(roles, role) + rank] = tracks[order]
+    return windows, roles, starts
+
+
+def _roles(tracks: np.ndarray, side: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """Of two teams and a ball, the offence is the one that is nearer to the ball in most of a window."""
+    teams, is_ball = np.unique(side[side >= FIRST_TEAM]), side == Role.BALL
+    if len(teams) != 2 or not is_ball.any():
+        return np.minimum(side, Role.AGENT)
+    ball = np.full((window.max() + 1, *tracks.shape[1:]), np.nan, np.float32)  # [S, T, 2]
+    ball[window[is_ball]] = tracks[is_ball]
+    nearest = np.full((2, *ball.shape[:2]), np.inf, np.float32)
+    for index, team in enumerate(teams):
+        own = side == team
+        np.fmin.at(nearest[index], window[own], np.linalg.norm(tracks[own] - ball[window[own]], axis=-1))
+    offence = teams[((nearest[1] < nearest[0]).sum(1) > (nearest[0] < nearest[1]).sum(1)).astype(int)]
+    return np.where(side < FIRST_TEAM, side, np.where(side == offence[window], Role.OFFENCE, Role.DEFENCE))
