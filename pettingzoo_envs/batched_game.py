@@ -4,18 +4,20 @@ Axes: B games, N agent slots, M metrics.
 """
 
 from abc import abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..experiment.errors import InputError
 from ..experiment.settings import Settings, validate
+from .drawing import has_painter, make_painter
 from .random_stream import scramble
 from .spec import GameSpec
 from .team_env import Arrays, Outcome, TeamEnv, View
 
 if TYPE_CHECKING:
+    from .drawing.painter import Painter
     from .parallel_view import ParallelView
 
 
@@ -85,6 +87,7 @@ class BatchedGame(TeamEnv):
             self._actions = ("discrete", np.int64, (*slots, len(kind.discrete_actions)))
         else:
             self._actions = ("continuous", np.float32, (*slots, kind.continuous_actions))
+        self.last_actions: np.ndarray | None = None  # as `advance` got them, for pictures
         self._next_streams = np.random.default_rng().integers(2**64, size=games, dtype=np.uint64)
         self._reseed = np.ones(games, bool)
 
@@ -99,6 +102,22 @@ class BatchedGame(TeamEnv):
     @abstractmethod
     def advance(self, actions: np.ndarray) -> None:
         """Step every game. `actions`: int64 [B, N, K] if discrete, else float32 [B, N, C], unclipped."""
+
+    def picture(self) -> np.ndarray:
+        """The first game as uint8 [H, W, 3]. A game of your own defines this to be drawn."""
+        return self._painter.picture()
+
+    @property
+    def can_be_drawn(self) -> bool:
+        return self.draws_itself or has_painter(self)
+
+    @property
+    def draws_itself(self) -> bool:
+        return type(self).picture is not BatchedGame.picture
+
+    @cached_property
+    def _painter(self) -> "Painter":
+        return make_painter(self)
 
     @classmethod
     def parallel_env(cls, render_mode: str | None = None, **settings: Any) -> "ParallelView":
@@ -123,7 +142,7 @@ class BatchedGame(TeamEnv):
 
     def step(self, actions: dict[str, Arrays]) -> Outcome:
         part, dtype, shape = self._actions
-        chosen = _checked("actions", actions[self._kind][part], dtype, shape)
+        self.last_actions = chosen = _checked("actions", actions[self._kind][part], dtype, shape)
         np.add(self.batch.steps, 1, out=self.batch.steps)
         self.advance(chosen)
         return self._outcome

@@ -10,6 +10,7 @@ from pettingzoo import ParallelEnv
 
 from ..experiment.errors import InputError, unknown_name
 from .batched_game import BatchedGame
+from .drawing import FPS
 from .team_env import Arrays, Outcome
 
 ByAgent = dict[str, Any]
@@ -24,13 +25,16 @@ class ParallelView(ParallelEnv):
 
     def __init__(self, game: BatchedGame, render_mode: str | None = None) -> None:
         name = type(game).__module__.rpartition(".")[2]
-        if render_mode is not None:
-            raise InputError(f"{name} cannot be drawn, so render_mode must be None, not {render_mode!r}.")
+        modes = ["rgb_array"] if game.can_be_drawn else []
+        if render_mode is not None and render_mode not in modes:
+            allowed = "'rgb_array' or None" if modes else "None, since its class defines no picture()"
+            raise InputError(f"The render_mode of {name} must be {allowed}, not {render_mode!r}.")
         self.game = game
-        self.metadata = {"name": name, "render_modes": [], "is_parallelizable": True}
+        self.metadata = {"name": name, "render_modes": modes, "render_fps": FPS, "is_parallelizable": True}
         self.render_mode = render_mode
         self.possible_agents = list(game.spec.agents)
         self.agents = []
+        self._has_begun = False
         (self._kind,) = game.spec.kinds
         self._options = np.array(self._kind.discrete_actions, np.uint64)
         self.observation_spaces = dict.fromkeys(self.possible_agents, self._kind.observation_space)
@@ -53,7 +57,7 @@ class ParallelView(ParallelEnv):
                 raise InputError(f"The seed must be a whole number from 0 to 2**64 - 1, not {seed!r}.")
             self.game.seed(np.array([seed], np.uint64))
         self.game.reset(np.ones(1, bool))
-        self.agents = self.possible_agents.copy()
+        self.agents, self._has_begun = self.possible_agents.copy(), True
         return self._observe()
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
@@ -79,8 +83,13 @@ class ParallelView(ParallelEnv):
             raise NotImplementedError(f"{self.metadata['name']} has no global state.")
         return state[0].copy()
 
-    def render(self) -> None:
-        """There is nothing to draw without a render mode."""
+    def render(self) -> np.ndarray | None:
+        """uint8 [H, W, 3], or None without a render mode."""
+        if self.render_mode is None:
+            return None
+        if not self._has_begun:
+            raise InputError("There is nothing to draw yet: call reset() before render().")
+        return self.game.picture()
 
     def _by_agent(self, values: Any) -> ByAgent:
         return dict(zip(self.possible_agents, values, strict=False))
