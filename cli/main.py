@@ -14,7 +14,9 @@ from . import jobs, runs
 from .arguments import TAKES_OVERRIDES
 from .check_env import check_env
 from .doctor import doctor
+from .export import export
 from .listing import list_choices
+from .report import report
 from .scale import scale
 from .sweep import agent, sweep
 
@@ -81,6 +83,7 @@ def main() -> None:
 app.command("train", context_settings=TAKES_OVERRIDES)(runs.train)
 app.command("resume", context_settings=TAKES_OVERRIDES)(runs.resume)
 app.command("eval", context_settings=TAKES_OVERRIDES)(runs.evaluate)
+app.command("export")(export)
 app.command("list")(list_choices)
 app.command("check-env", context_settings=TAKES_OVERRIDES)(check_env)
 app.command("doctor")(doctor)
@@ -89,3 +92,4 @@ app.add_typer(jobs.app, name="jobs")
 app.command("sweep", context_settings=TAKES_OVERRIDES)(sweep)
 app.command("agent", context_settings=TAKES_OVERRIDES)(agent)
 app.command("scale", context_settings=TAKES_OVERRIDES)(scale)
+app.command("report")(report)

@@ -34,6 +34,9 @@ class _Choices:
             return list(values[:, 0])
         return list(values.astype(self.leaf.dtype).reshape(len(values), *self.shape))
 
+    def layout(self) -> dict[str, Any]:
+        return {"options": self.counts.tolist(), "starts": self.starts.tolist()}
+
     def read_mask(self, mask: Any) -> np.ndarray:
         """This leaf's mask in the form that its `sample(mask)` takes, as one flag for each option."""
         if mask is None:
@@ -66,6 +69,13 @@ class _Amounts:
             values = np.rint(values)
         batch = values.astype(self.dtype).reshape(len(values), *self.shape)
         return list(batch) if self.shape else [np.asarray(value) for value in batch]
+
+    def layout(self) -> dict[str, Any]:
+        """JSON has no infinity, so a missing bound is None."""
+        layout: dict[str, Any] = {"centre": self.centre.tolist(), "radius": self.radius.tolist()}
+        for side, bounds in (("low", self.low), ("high", self.high)):
+            layout[side] = [None if np.isinf(bound) else bound for bound in bounds.tolist()]
+        return layout
 
 
 class ActionCodec:
@@ -105,6 +115,20 @@ class ActionCodec:
         columns = (field.decode(outputs[field.source]) for field in self._fields if _width(field))
         rows = len(next(iter(outputs.values())))
         return _nest(self._space, columns, rows)
+
+    def layout(self) -> list[dict[str, Any]]:
+        """The leaves in order, as JSON that tells another program how to `decode`."""
+        return [
+            {
+                "path": list(path),
+                "shape": list(field.shape),
+                "dtype": str(leaf.dtype),
+                "source": field.source,
+                "columns": [field.columns.start, field.columns.stop],
+                **field.layout(),
+            }
+            for (path, leaf), field in zip(leaves(self._space), self._fields, strict=True)
+        ]
 
     def encode_masks(self, masks: Sequence[Any]) -> np.ndarray:
         """M masks as bool [M, options]. Raises `BadRow` for one that does not fit.

@@ -67,6 +67,15 @@ class _Field:
             batch = batch.transpose(0, 2, 3, 1)
         return batch.reshape(len(batch), *self.shape).astype(self.dtype, order="C", copy=False)
 
+    def layout(self) -> dict[str, Any]:
+        layout = {"path": list(self.path), "shape": list(self.raw_shape), "encoding": "flatten"}
+        if isinstance(self.leaf, Discrete | MultiDiscrete):
+            options = {"options": self.counts.tolist(), "starts": self.starts.tolist()}
+            return layout | {"encoding": "one_hot", **options}
+        if len(self.shape) == 3:
+            return layout | {"encoding": "image_channels_first" if self.channels_first else "image"}
+        return layout
+
     def _one_hot(self, batch: np.ndarray) -> np.ndarray:
         choices = batch.reshape(len(batch), len(self.counts)) - self.starts  # [M, K]
         inside = (choices >= 0) & (choices < self.counts) & (choices == np.floor(choices))
@@ -110,6 +119,10 @@ class ObservationCodec:
             self.parts[part] = (shape, fields[0].dtype)
         if not self.parts:  # an agent that sees nothing still needs an input
             self.parts["bits"] = ((1,), "uint8")
+
+    def layout(self) -> dict[str, list[dict[str, Any]]]:
+        """Part -> its leaves in order, as JSON that tells another program how to `encode`."""
+        return {part: [field.layout() for field in self._fields.get(part, ())] for part in self.parts}
 
     def encode(self, observations: Sequence[Any]) -> dict[str, np.ndarray]:
         """M observations as part -> [M, ...]. Raises `BadRow` for one that does not fit."""
