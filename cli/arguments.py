@@ -31,9 +31,10 @@ def check_options(context: typer.Context, arguments: Sequence[str]) -> None:
     for argument, following in zip(arguments, [*arguments[1:], "VALUE"], strict=False):
         if argument.startswith("-") and "=" not in argument:
             from ..rl.config import TrainConfig
+            from ..supervised.config import SupervisedConfig
 
             key = argument.lstrip("-")
-            if key.partition(".")[0] in TrainConfig.model_fields:
+            if key.partition(".")[0] in TrainConfig.model_fields | SupervisedConfig.model_fields:
                 raise InputError(f"{argument} is a config key, not an option. Write {key}={following}")
             raise unknown_name("option", argument, _options(context))
 

@@ -11,7 +11,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..rl import Progress
+    from ..experiment.runs import Progress
 
 SPEED_WINDOW = 20  # iterations
 
@@ -56,7 +56,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_evaluation(evaluation: Mapping[str, Any]) -> None:
-    say(f"Evaluation on {counted(evaluation['episodes'], 'fresh episode')}: mean [95% interval]")
+    key, noun = ("episodes", "fresh episode") if "episodes" in evaluation else ("samples", "test sample")
+    say(f"Evaluation on {counted(evaluation[key], noun)}: mean [95% interval]")
     width = max(map(len, evaluation["metrics"]), default=0)
     for name, estimate in evaluation["metrics"].items():
         mean, low, high = (number(estimate[key]) for key in ("mean", "low", "high"))
@@ -73,15 +74,15 @@ class _Status:
         self._metric = ""
 
     def update(self, progress: "Progress") -> str:
-        self._speeds.append(progress.row["env_steps_per_second"])
+        self._speeds.append(progress.row[f"{progress.step_key}_per_second"])
         if (value := progress.row.get(progress.main_metric)) is not None:
             self._metric = f"  {progress.main_metric} {number(value)}"
         if len(self._speeds) == 1:  # the first iteration's time is mostly start-up
             return self._metric.strip()
         speed = statistics.median_high(self._speeds)
-        steps_left = max(progress.total_steps - progress.row["env_steps"], 0)
+        steps_left = max(progress.total_steps - progress.done, 0)
         left = timedelta(seconds=round(steps_left / max(speed, 1e-3)))
-        return f"{speed:,.0f} steps/s  {left} left{self._metric}"
+        return f"{speed:,.0f} {progress.step_key.removeprefix('env_')}/s  {left} left{self._metric}"
 
 
 @contextmanager
@@ -100,7 +101,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         task = bar.add_task("Starting", total=None)
 
         def show(progress: "Progress") -> None:
-            done, total = progress.row["env_steps"], progress.total_steps
+            done, total = progress.done, progress.total_steps
             bar.update(task, completed=done, total=total, description=status.update(progress))
 
         try:
@@ -119,7 +120,8 @@ class _PlainLines:
 
     def __call__(self, progress: "Progress") -> None:
         text, now = self._status.update(progress), time.monotonic()
-        done, total = progress.row["env_steps"], progress.total_steps
+        done, total = progress.done, progress.total_steps
         if now >= self._next or done >= total:
             self._next = now + min(max(10, (now - self._started) / 20), 300)
-            say(f"{min(done / total, 1):4.0%}  {done:,} of {total:,} env steps  {text}")
+            unit = progress.step_key.replace("_", " ")
+            say(f"{min(done / total, 1):4.0%}  {done:,} of {total:,} {unit}  {text}")

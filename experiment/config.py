@@ -14,6 +14,7 @@ from .yaml_text import parse_value, parse_yaml
 
 Source = str | Path | Mapping[str, Any] | None
 Overrides = Mapping[str, Any] | Sequence[str] | None
+Presets = Path | Sequence[Path]  # the folders that hold them
 
 GAME_FOLDER = "game"  # within a run
 YAML_SUFFIXES = (".yaml", ".yml", ".json")
@@ -75,7 +76,7 @@ class RunConfig(Settings):
     checkpoint: CheckpointConfig = Field(default_factory=CheckpointConfig)
 
 
-def read_config(source: Source, overrides: Overrides, presets: Path) -> dict[str, Any]:
+def read_config(source: Source, overrides: Overrides, presets: Presets) -> dict[str, Any]:
     """A preset, YAML file or dict with `overrides` laid over it, as a nested dict not yet validated."""
     changes = parse_overrides(overrides)
     if (preset := changes.pop("preset", None)) is not None:  # a sweep's parameter, passed by `wandb agent`
@@ -83,13 +84,24 @@ def read_config(source: Source, overrides: Overrides, presets: Path) -> dict[str
     return merge(_read_source(source, presets, seen=()), changes)
 
 
-def config_files(source: str, presets: Path) -> list[Path]:
+def config_files(source: str, presets: Presets) -> list[Path]:
     """The user's own YAML files behind a source that `read_config` has accepted."""
     path = _find(source, presets)
-    if path.parent == presets:
+    if path in preset_files(presets).values():
         return []
     base = read_yaml(path).get("preset")
     return [path, *([] if base is None else config_files(str(base), presets))]
+
+
+def preset_files(presets: Presets) -> dict[str, Path]:
+    folders = [presets] if isinstance(presets, Path) else presets
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
+
+
+def describe_presets(presets: Presets) -> dict[str, str]:
+    """A preset's first line is a comment that describes it."""
+    files = preset_files(presets).items()
+    return {name: file.read_text("utf-8").partition("\n")[0].removeprefix("# ") for name, file in files}
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, Any]:
@@ -164,7 +176,7 @@ def _split_override(item: str) -> tuple[str, Any]:
     return key.strip(), parse_value(text, f"the value of {key}")
 
 
-def _read_source(source: Source, presets: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+def _read_source(source: Source, presets: Presets, seen: tuple[Path, ...]) -> dict[str, Any]:
     if isinstance(source, str | Path):
         path = _find(source, presets)
         if path in seen:
@@ -188,8 +200,8 @@ def _point_into(folder: Path, section: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _find(source: str | Path, presets: Path) -> Path:
-    known = {path.stem: path for path in presets.glob("*.yaml")}
+def _find(source: str | Path, presets: Presets) -> Path:
+    known = preset_files(presets)
     if isinstance(source, str) and source in known:
         return known[source]
     path = Path(source).expanduser()

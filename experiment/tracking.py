@@ -68,7 +68,7 @@ class Tracker:
     ) -> None:
         check_wandb(wandb)
         self._folder = folder
-        self._step_key = step_key
+        self.step_key = step_key
         self._messages: list[str] = []  # kept, to be written offline if the server never answers
         self._relay: _Relay | None = None
         self.rewind(start)
@@ -90,7 +90,7 @@ class Tracker:
 
     def rewind(self, step: int) -> None:
         """Training goes on from the checkpoint at `step`: drop the later rows of metrics.jsonl."""
-        self._folder.metrics.cut_back(self._step_key, step)
+        self._folder.metrics.cut_back(self.step_key, step)
 
     def log(self, row: Mapping[str, Any]) -> None:
         self._folder.metrics.append(row)

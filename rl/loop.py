@@ -2,7 +2,6 @@
 
 import logging
 import math
-import shlex
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -14,9 +13,10 @@ from ray.exceptions import RayActorError, RayError
 
 from ..experiment.checkpoints import Checkpoint
 from ..experiment.errors import InputError, RunError
-from ..experiment.interrupts import Interrupted, catch_interrupts
+from ..experiment.interrupts import catch_interrupts
 from ..experiment.local_ray import ray_session
 from ..experiment.run_folder import RunFolder
+from ..experiment.runs import Recorder, how_to_resume
 from ..experiment.tracking import Tracker
 from ..pettingzoo_envs.team_env import Arrays
 from . import seeds
@@ -85,7 +85,7 @@ class TrainingLoop:
                     if losses > resources.max_restarts:
                         raise RunError(
                             f"{error}\nThe learner was lost {losses} times, and resources.max_restarts "
-                            f"is {resources.max_restarts}. {self._how_to_resume()}"
+                            f"is {resources.max_restarts}. {how_to_resume(self.folder)}"
                         ) from None
                     initial = self.folder.checkpoints.load() or initial
                     log.warning(
@@ -101,7 +101,7 @@ class TrainingLoop:
         except TimeoutError:
             raise RunError(
                 f"No node has had room for the learner for {self.plan.config.resources.patience} s "
-                f"(resources.wait_seconds). {self._how_to_resume()}"
+                f"(resources.wait_seconds). {how_to_resume(self.folder)}"
             ) from None
         self._started = True
         try:
@@ -113,44 +113,33 @@ class TrainingLoop:
 
     def _iterate(self, algorithm: TeamPPO, state: TrainingState, seconds: float) -> None:
         config = self.plan.config
-        saved_at = before = time.monotonic()
+
+        def save(seconds: float) -> None:
+            save_state(self.folder, self.plan, algorithm.snapshot(), seconds)
+
         with catch_interrupts() as interrupt:
             algorithm.sampler.watch(interrupt)
+            recorder = Recorder(
+                self.folder,
+                self.tracker,
+                self.on_row,
+                save,
+                every_seconds=config.checkpoint.every_seconds,
+                step=state.env_steps,
+                seconds=seconds,
+                interrupt=interrupt,
+            )
             while state.env_steps < config.steps:
-                steps_before = state.env_steps
                 try:
                     figures = algorithm.train()["row"]
                 except NoRunners as error:
-                    save_state(self.folder, self.plan, algorithm.snapshot(), seconds)
+                    recorder.save()
                     if interrupt.requested:
-                        raise self._interrupted(state) from None
-                    raise RunError(f"{error} The run is saved. {self._how_to_resume()}") from None
-                now = time.monotonic()
-                seconds += now - before
-                row = {
-                    "env_steps": state.env_steps,
-                    "agent_steps": state.agent_steps,
-                    "seconds": round(seconds, 4),
-                }
-                row["env_steps_per_second"] = round((state.env_steps - steps_before) / (now - before), 1)
-                row |= {name: value for name, value in figures.items() if name not in row}
-                before = now
-                self.tracker.log(row)
-                stop, interrupted = self.on_row(row), interrupt.requested
-                is_due = now - saved_at >= config.checkpoint.every_seconds or state.env_steps >= config.steps
-                if stop or interrupted or is_due:
-                    save_state(self.folder, self.plan, algorithm.snapshot(), seconds)
-                    saved_at = time.monotonic()
-                if interrupted:
-                    raise self._interrupted(state)
-                if stop:
+                        raise recorder.interrupted(state.env_steps) from None
+                    raise RunError(f"{error} The run is saved. {how_to_resume(self.folder)}") from None
+                row = figures | {"agent_steps": state.agent_steps}
+                if recorder.record(state.env_steps, row, is_last=state.env_steps >= config.steps):
                     return
-
-    def _interrupted(self, state: TrainingState) -> Interrupted:
-        return Interrupted(f"Stopped and saved at {state.env_steps:,} env steps. {self._how_to_resume()}")
-
-    def _how_to_resume(self) -> str:
-        return f"Carry on with `huddle resume {shlex.quote(self.folder.path)}`."
 
 
 def _try_game(plan: Plan) -> None:

@@ -1,4 +1,4 @@
-"""Builds a team's RLModule, and moves its weights in and out as arrays."""
+"""Builds a team's RLModule, and gives it weights from another run."""
 
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from ..pettingzoo_envs.loading_names import find_factory, locate
 from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays
 from .teams import Team
+from .weights import get_weights, misfits, set_weights
 
 CRITIC = "critic."
 
@@ -55,19 +56,6 @@ def build_module(
     return module
 
 
-def get_weights(module: TeamModule) -> Arrays:
-    tensors = module.state_dict()
-    copies = {name: tensor.to("cpu", copy=True, non_blocking=True) for name, tensor in tensors.items()}
-    if any(tensor.is_cuda for tensor in tensors.values()):
-        torch.cuda.synchronize()  # once, not for each tensor
-    return {name: copy.numpy() for name, copy in copies.items()}
-
-
-def set_weights(module: TeamModule, weights: Arrays) -> None:
-    for name, tensor in module.state_dict().items():
-        tensor.copy_(torch.tensor(weights[name]))
-
-
 def adopt_weights(module: TeamModule, weights: Arrays, origin: str) -> None:
     """Load weights from another game, size or run. The policy must fit; an unfit critic is left out."""
     own = get_weights(module)
@@ -83,16 +71,6 @@ def adopt_weights(module: TeamModule, weights: Arrays, origin: str) -> None:
         )
     kept = {name: array for name, array in own.items() if unfit and name.startswith(CRITIC)}
     set_weights(module, weights | kept)
-
-
-def misfits(own: Arrays, saved: Arrays) -> dict[str, str]:
-    """The weights that only one side has, or that differ in shape, each with its difference in words."""
-    here, there = ({name: array.shape for name, array in side.items()} for side in (own, saved))
-    return {
-        name: f"{name} is {there.get(name, 'absent')} there and {here.get(name, 'absent')} here"
-        for name in sorted(here | there)
-        if here.get(name) != there.get(name)
-    }
 
 
 def _model_class(name: str, folder: Path | None) -> type[TeamModule]:

@@ -8,7 +8,7 @@ import ctypes
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
 class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
-        _keep_freed_memory()
+        keep_freed_memory()
         self._pool = ThreadPoolExecutor(max(1, count - 1), "huddle", torch.set_num_threads, (1,))
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -50,17 +50,21 @@ class Threads:
 
 
 @contextmanager
-def single_threaded_torch() -> Iterator[None]:
+def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(count)
     try:
         yield
     finally:
         torch.set_num_threads(before)
 
 
+def single_threaded_torch() -> AbstractContextManager[None]:
+    return torch_threads(1)
+
+
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc would return each chunk's activations to the system, and fault them in again for the next."""
     if platform.libc_ver()[0] == "glibc":
         for option, size in MALLOC_OPTIONS.items():

@@ -1,7 +1,8 @@
 """The settings that every supervised task has. Imports no torch, so that a mistake is reported at once."""
 
 import math
-from typing import ClassVar, Literal
+from pathlib import Path
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -68,6 +69,10 @@ class SupervisedConfig(RunConfig):
     evaluation: TestConfig = Field(default_factory=TestConfig)
     speed: SpeedConfig = Field(default_factory=SpeedConfig)
 
+    def packed(self) -> tuple[Self, dict[str, Path]]:
+        """The config as a new run stores it, and the user's source files to copy into the run's game/."""
+        return self, {}
+
 
 def load_config(source: Source | SupervisedConfig, overrides: Overrides = None) -> SupervisedConfig:
     """Read a preset, YAML file or dict, lay `overrides` over it, and check every key."""
@@ -83,6 +88,11 @@ def load_config(source: Source | SupervisedConfig, overrides: Overrides = None) 
             f"Write samples={data['steps']}"
         )
     config = validate(settings, data)
+    if config.resources.runners:
+        raise InputError(
+            f"{config.task} plays no games while it trains, so it has no runners. Use resources.cpus for "
+            "more threads, or resources.learners for more processes."
+        )
     if config.data is None and config.needs_data:
         raise InputError(f"{config.task} needs data=PATH: {config.needs_data}.")
     return config

@@ -1,5 +1,7 @@
 """What a supervised task gives the loop: its data, model, loss and metrics."""
 
+import json
+import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,9 +16,14 @@ from torch import Tensor, nn
 
 from ..experiment.errors import InputError
 from ..experiment.statistics import Estimate
+from ..pettingzoo_envs.team_env import Arrays
+from ..rl.user_code import UserCode
 from .config import SupervisedConfig
 from .data import Dataset, Splits, at_most
+from .data_source import fingerprint, local_path
 from .figures import Figures, estimate, per_sample
+
+log = logging.getLogger(__name__)
 
 Config = TypeVar("Config", bound=SupervisedConfig)
 Kept = TypeVar("Kept")
@@ -25,7 +32,7 @@ Batch = dict[str, Tensor]  # on the model's device, with float64 turned into flo
 
 @dataclass(frozen=True)
 class Stage:
-    """A part of training. It ends with its best weights, and leaves any budget that it has not used to the rest."""
+    """A part of training. It ends with its best weights, and leaves its unused budget to later stages."""
 
     name: str = "train"
     share: float = 1.0  # of the budget, relative to the other stages'
@@ -70,6 +77,8 @@ class Task(ABC, Generic[Config]):
         # Arrays and JSON values that are saved with the weights, and appear in no config or log.
         self.kept: dict[str, Any] = dict(kept or {})
         self.device = torch.device("cpu")  # the loop sets it
+        self.code = UserCode()  # the run's copies of the user's source files
+        self.expected_data: str | None = None  # the fingerprint of the data that a saved model learned from
 
     @abstractmethod
     def read(self) -> Splits:
@@ -87,10 +96,10 @@ class Task(ABC, Generic[Config]):
         return [Stage()]
 
     def enter_stage(self, model: Any, stage: Stage) -> nn.Module:
-        """The model for a later stage, from the best of the stage before. It must match `build_model(stage)`."""
+        """The model for a later stage, from the best of the one before. It must match `build_model(stage)`."""
         return model
 
-    def after_backward(self, model: Any, step: Step) -> None:  # noqa: B027
+    def after_backward(self, model: Any, step: Step) -> None:
         """Sees the whole batch's gradients, before clipping. Whatever it tallies belongs in `kept`."""
 
     def stage_is_over(self, model: Any, stage: Stage, history: Sequence[Mapping[str, float]]) -> bool:
@@ -115,16 +124,33 @@ class Task(ABC, Generic[Config]):
         """Write the picture or clip for `huddle render`. `out`'s suffix gives the format."""
         raise InputError(f"The task {self.config.task} has nothing to draw.")
 
+    def publish(self, weights: Arrays) -> tuple[dict[str, Arrays], dict[str, Any]]:
+        """Further groups and state for each checkpoint, by which other code reads the best weights."""
+        return {}, {}
+
     # What follows is for tasks to call.
 
     @cached_property
     def splits(self) -> Splits:
-        return self.read()
+        config = self.config
+        if config.data is None:
+            return self.read()
+        path = local_path(config.data)
+        if self.expected_data and fingerprint(path) != self.expected_data:
+            log.warning("%s has changed since training, so its test split may hold training samples.", path)
+        self.config = config.model_copy(update={"data": str(path)})  # `read` always finds a local path
+        try:
+            return self.read()
+        finally:
+            self.config = config
 
     def keep(self, name: str, make: Callable[[], Kept]) -> Kept:
         """A vocabulary, scale or secret: made when a new run first asks, and from then on read back."""
         if name not in self.kept:
-            self.kept[name] = make()
+            value = make()
+            if not isinstance(value, np.ndarray):  # now, so that a resumed run finds the very same types
+                value = json.loads(json.dumps(value, default=lambda array: array.tolist()))
+            self.kept[name] = value
         return self.kept[name]
 
     def fetch(self, data: Dataset, rows: np.ndarray) -> Batch:
@@ -142,7 +168,7 @@ class Task(ABC, Generic[Config]):
         size, stage = self.config.evaluation.batch or self.config.optim.batch, stage or self.stages()[-1]
         for start in range(0, len(data), size)[part]:
             rows = np.arange(start, min(start + size, len(data)))
-            generator = seed_batch(self.device, start, start + 1)
+            generator = seed_batch(self.device, 2 * start, 2 * start + 1)
             yield (
                 self.fetch(data, rows),
                 Step(stage, 1.0, False, generator, len(rows), slice(None), self.device),

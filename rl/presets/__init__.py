@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from ...experiment.config import describe_presets
+
 PRESET_FOLDER = Path(__file__).parent
 
 
 def list_presets() -> dict[str, str]:
-    files = sorted(PRESET_FOLDER.glob("*.yaml"))
-    return {file.stem: file.read_text("utf-8").partition("\n")[0].removeprefix("# ") for file in files}
+    return describe_presets(PRESET_FOLDER)

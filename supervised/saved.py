@@ -1,0 +1,99 @@
+"""A supervised run's task and best model, read back: `load_run` and `evaluate`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..experiment.config import Overrides, flatten, parse_overrides
+from ..experiment.errors import InputError
+from ..experiment.run_folder import RunFolder
+from ..experiment.runs import is_under
+from .config import SupervisedConfig, load_config
+from .data import at_most
+from .data_source import local_path
+from .registry import task_class
+from .state import BEST, KEPT, State
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from .task import Task
+
+log = logging.getLogger(__name__)
+
+ONLY_IN_TRAINING = ("task", "samples", "init_from", "optim", "validation", "checkpoint", "wandb", "speed")
+
+
+def load_run(path: str | Path, overrides: Overrides = None) -> "tuple[Task[Any], nn.Module]":
+    """The run's task, and its model with the weights that validated best. No data are read until needed."""
+    folder = RunFolder.open(path)
+    config = load_config(stored_config(folder), overrides)
+    changed = flatten(parse_overrides(overrides))
+    if key := next((key for key in changed if is_under(key, ONLY_IN_TRAINING)), None):
+        raise InputError(
+            f"{key} has no effect on a trained model. Change data or evaluation.*, for instance."
+        )
+    state = best_state(folder)
+    if "data" in changed and config.data:
+        local_path(config.data)
+
+    import torch
+
+    from ..rl.user_code import UserCode
+    from .weights import build_model
+
+    task = task_class(config.task)(config, state.kept)
+    task.code = UserCode.read(folder.game_folder())
+    task.expected_data = None if "data" in changed else folder.read_versions().get("data")
+    if config.resources.gpus_per_learner != 0 and torch.cuda.is_available():
+        task.device = torch.device("cuda")
+    if state.position.stage >= len(stages := task.stages()):
+        raise InputError(f"With these settings the task has fewer stages than {path} went through.")
+    if state.position.stage < len(stages) - 1:
+        log.warning("The run has only reached its stage %s.", stages[state.position.stage].name)
+    return task, build_model(task, state.position.stage, state.best, str(path)).eval()
+
+
+def evaluate(path: str | Path, overrides: Overrides = None) -> dict[str, Any]:
+    """{"samples": n, "metrics": {name: {"mean", "low", "high"}}} on the test split, with 95% intervals.
+
+    `overrides` may name other `data`, or change the `evaluation` section.
+    """
+    return test(*load_run(path, overrides))
+
+
+def test(task: "Task[Any]", model: "nn.Module") -> dict[str, Any]:
+    from .weights import using_torch
+
+    with using_torch(task):
+        data = at_most(task.splits.test, task.config.evaluation.samples)
+        if len(data) == 0:
+            raise InputError(f"{task.config.data or 'The data'} leaves no samples for the test split.")
+        return {"samples": len(data), "metrics": dict(sorted(task.test(model.eval(), data).items()))}
+
+
+def stored_config(folder: RunFolder) -> dict[str, Any]:
+    config = folder.read_config()
+    if "task" not in config:
+        raise InputError(f"{folder.path} was trained in a game, not on a supervised task. Use huddle.rl.")
+    return config
+
+
+def best_state(folder: RunFolder) -> State:
+    checkpoint = folder.checkpoints.load([BEST, KEPT])
+    if checkpoint is None:
+        raise InputError(f"The run {folder.path} has no checkpoint yet.")
+    return State.from_checkpoint(checkpoint)
+
+
+def borrowed_state(config: SupervisedConfig) -> State | None:
+    """The weights and kept values of the run that `init_from` names."""
+    if config.init_from is None:
+        return None
+    try:
+        folder = RunFolder.open(config.init_from)
+        if (task := folder.read_config().get("task")) != config.task:
+            raise InputError(f"{config.init_from} is a run of {task or 'a game'}, not of {config.task}.")
+        return best_state(folder)
+    except InputError as error:
+        raise InputError(f"init_from: {error}") from None
