@@ -32,7 +32,9 @@ class ModelConfig(Settings):
     cell: Literal["mlp", "rnn", "gru", "lstm"] = "mlp"
     width: int = Field(default=64, ge=1, le=4096)
     layers: int = Field(default=1, ge=1, le=16)  # of the encoder
-    exchanges: int | None = Field(default=None, ge=0, le=16)  # None: 2 with the MLP cell, else 1
+    exchanges: int | None = Field(default=None, ge=0, le=16)  # None: 2 of the MLP's, else 1
+    # Where a recurrent cell sits: in every exchange, or once, after the first of the MLP's exchanges.
+    memory: Literal["within", "between"] = "within"
     head_layers: int = Field(default=0, ge=0, le=16)
     activation: Literal["relu", "tanh"] = "relu"
     channel: Literal["mean", "local", "dense", "discrete", "gated", "attention"] = "mean"
@@ -100,8 +102,12 @@ class ModelConfig(Settings):
         return agents if self.agent_heads or self.channel == "dense" or not self.share_weights else None
 
     @property
+    def has_mlp_exchanges(self) -> bool:
+        return self.cell == "mlp" or self.memory == "between"
+
+    @property
     def passes(self) -> int:
-        """How often the cell runs in one env step."""
-        if self.cell == "mlp":
+        """How many exchanges one env step has, or would have with a channel."""
+        if self.has_mlp_exchanges:
             return 2 if self.exchanges is None else self.exchanges
         return self.exchanges or 1

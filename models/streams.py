@@ -12,15 +12,17 @@ from .channels import local_channel, mean_channel
 from .config import ModelConfig
 from .draws import EVERY_SLOT, Draws, Noise
 from .layers import Dense
-from .team import TeamInput
+from .team import Columns, TeamInput
 from .thought import Thought
+
+Passes = tuple[list[Tensor], Columns]  # [B, T, N, H] after each exchange, and the memory after the last step
 
 
 class Streams(nn.Module):
-    """Cells and channel. With the MLP cell all exchanges happen within a step, each with weights of its own.
+    """Cells and channel. The MLP's exchanges happen within a step, each with weights of its own.
 
-    A recurrent cell's first exchange carries the hidden vectors of the step before, and each further one
-    runs the cell again.
+    With a recurrent cell within the exchanges, the first carries the hidden vectors of the step before, and
+    each further one runs the cell again. A cell between the MLP's exchanges runs once and hears nothing.
     """
 
     def __init__(self, settings: ModelConfig, slots: int, *, has_channel: bool, name: str = "") -> None:
@@ -30,15 +32,16 @@ class Streams(nn.Module):
         self.passes = settings.passes
         self.muted = False
         self.memory_shapes: dict[str, tuple[int, ...]] = {}
-        count = 0 if self.channel is None else self.passes if settings.cell == "mlp" else 1
+        self.has_mlp = settings.has_mlp_exchanges
+        count = 0 if self.channel is None else self.passes if self.has_mlp else 1
         self.layers = nn.ModuleList(CHANNELS[settings.channel](settings, slots) for _ in range(count))
         heard = self.layer(0).size if self.channel else 0
-        if settings.cell == "mlp":
+        if self.has_mlp:
             cells = (ResidualCell(width, settings.activation, heard, copies) for _ in range(self.passes))
             self.cells = nn.ModuleList(cells)
-        else:
+        if settings.cell != "mlp":
             self.cell = RECURRENT_CELLS[settings.cell](width, copies)
-            self.listen = Dense(heard, width, copies) if self.channel else None
+            self.listen = Dense(heard, width, copies) if self.channel and not self.has_mlp else None
             self.memory_shapes = {name + state: (width,) for state in self.cell.state_names}
         choice = self.layer(0).choice if self.channel else None
         self.choices = [f"{choice}{exchange}" for exchange in range(self.passes)] if choice else []
@@ -52,28 +55,35 @@ class Streams(nn.Module):
     def forward(self, encoded: Tensor, inputs: TeamInput, draws: Draws | None = None) -> Thought:
         """From [B, T, N, H]. A channel in which agents make choices needs `draws`."""
         talk = Conversation(self, inputs, draws)
-        if self.memory_shapes:
-            passes, memory = self._unroll(encoded, inputs, talk)
-        else:
-            hidden, passes, memory = encoded, [], {}
-            for exchange, cell in enumerate(self.cells):
-                hidden = cell(hidden, talk.hear(hidden, exchange) if self.channel else None)
-                passes.append(hidden)
+        passes, memory = (self._exchange if self.has_mlp else self._unroll)(encoded, inputs, talk)
         chosen = talk.finish()
         # After a second exchange an agent has heard answers to its own choice, which a baseline must not.
         for_critic = passes[0] if chosen and self.passes > 1 else None
         tallies = None
         if self.channel == "gated":
             tallies = {"talk_rate": torch.cat(chosen, -1).float().mean(-1)}
-        return Thought(passes[-1] if passes else encoded, memory, for_critic=for_critic, tallies=tallies)
+        return Thought(passes[-1], memory, for_critic=for_critic, tallies=tallies)
 
-    def _unroll(
-        self, encoded: Tensor, inputs: TeamInput, talk: "Conversation"
-    ) -> tuple[list[Tensor], dict[str, Tensor]]:
-        """The hidden vectors after each pass, and the memory after the last step."""
+    def _exchange(self, hidden: Tensor, inputs: TeamInput, talk: "Conversation") -> Passes:
+        """The MLP's exchanges, with any recurrent cell after the first."""
+
+        def exchange(hidden: Tensor, number: int) -> Tensor:
+            return self.cells[number](hidden, talk.hear(hidden, number) if self.channel else None)
+
+        hidden, memory = exchange(hidden, 0) if self.passes else hidden, {}
+        if self.memory_shapes:
+            (remembered,), memory = self._unroll(hidden, inputs, talk)
+            hidden = hidden + remembered
+        passes = [hidden]
+        for number in range(1, self.passes):
+            passes.append(exchange(passes[-1], number))
+        return passes, memory
+
+    def _unroll(self, encoded: Tensor, inputs: TeamInput, talk: "Conversation") -> Passes:
+        """The recurrent cell, step by step."""
         hidden, *rest = (inputs.memory[name] for name in self.memory_shapes)
         state = (hidden.to(encoded.dtype), *rest)
-        passes: list[list[Tensor]] = [[] for _ in range(self.passes)]
+        passes: list[list[Tensor]] = [[] for _ in range(1 if self.has_mlp else self.passes)]
         for t, x in enumerate(encoded.unbind(1)):  # x: [B, N, H]
             state = tuple(torch.where(inputs.first[:, t, :, None], 0.0, part) for part in state)
             for exchange, steps in enumerate(passes):
@@ -93,7 +103,7 @@ class Streams(nn.Module):
 
     def as_received(self, messages: Tensor, exchange: int) -> Tensor:
         """Messages times the listener's matrix C: the vectors that CommNet's authors analyse."""
-        listener = self.listen if self.memory_shapes else self.cells[exchange].get_submodule("dense")
+        listener = self.cells[exchange].get_submodule("dense") if self.has_mlp else self.listen
         weight = cast(Dense, listener).weight
         is_one_matrix = weight.ndim == 2 and self.channel not in ("dense", "discrete")
         return messages @ weight[:, -messages.shape[-1] :].T if is_one_matrix else messages

@@ -77,10 +77,12 @@ def played(name, cell, **more):
     return module, {key: torch.from_numpy(column) for key, column in rows.items()}
 
 
-@pytest.mark.parametrize("cell", ["mlp", "rnn", "gru", "lstm"])
-@pytest.mark.parametrize("name", MODELS)
-def test_the_learner_replays_the_runner_and_muting_cuts_the_channel(name, cell):
-    module, batch = played(name, cell)
+@pytest.mark.parametrize(
+    ("cell", "memory"), [*((cell, "within") for cell in ("mlp", "rnn", "gru", "lstm")), ("gru", "between")]
+)
+@pytest.mark.parametrize("name", ["commnet", *MODELS])
+def test_the_learner_replays_the_runner_and_muting_cuts_the_channel(name, cell, memory):
+    module, batch = played(name, cell, **{"model.memory": memory})
     torch.testing.assert_close(module.step(batch)["log_prob"], batch["log_prob"], atol=1e-5, rtol=0)
 
     def influence():
