@@ -1,1 +1,19 @@
 """Looks at finished runs: clips, analyses and reports."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .clip import render
+    from .comparison.compare import report
+
+__all__ = ["render", "report"]
+
+# Loaded on first use, so that a report imports neither torch nor Ray.
+_HOMES = {"render": "clip", "report": "comparison.compare"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -52,6 +52,7 @@ class WandbConfig(Settings):
     group: Text | None = None
     name: Text | None = None
     mode: Literal["online", "offline", "disabled"] | None = None
+    clips: int = Field(default=0, ge=0, le=100)  # of the teams at play, spread evenly over the budget
 
     @field_validator("project")
     @classmethod

@@ -113,6 +113,9 @@ class Tracker:
     def show_picture(self, name: str, png: bytes) -> None:
         self._send({"picture": name, "png": png.hex()})
 
+    def show_clip(self, name: str, gif: bytes, step: int) -> None:
+        self._send({"clip": name, "gif": gif.hex(), "at": {self._step_key: step}})
+
     def finish(self, exit_code: int = 0) -> None:
         if self._relay is None:
             return

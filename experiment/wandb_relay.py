@@ -3,9 +3,9 @@
 In a process of its own the client cannot slow or hang training, every run gets fresh settings, and the rows
 of a trainer that is killed still arrive. It is run by path and imports nothing of Huddle.
 
-Input is JSON lines: the options of `wandb.init`, then any of {"row": ...}, {"summary": ...}, {"table": ...}
-and {"picture": ...}, then {"exit_code": ...}. Output is lines for the user, and after SERVICE_LOST the
-count of messages delivered.
+Input is JSON lines: the options of `wandb.init`, then any of {"row": ...}, {"summary": ...}, {"table": ...},
+{"picture": ...} and {"clip": ...}, then {"exit_code": ...}. Output is lines for the user, and after
+SERVICE_LOST the count of messages delivered.
 """
 
 import io
@@ -91,6 +91,9 @@ def media(message: dict[str, Any]) -> dict[str, Any]:
 
     if "table" in message:
         return {message["table"]: wandb.Table(columns=message["columns"], data=message["rows"])}
+    if "clip" in message:
+        video = wandb.Video(io.BytesIO(bytes.fromhex(message["gif"])), format="gif")
+        return {message["clip"]: video, **message["at"]}
     return {message["picture"]: wandb.Image(PIL.Image.open(io.BytesIO(bytes.fromhex(message["png"]))))}
 
 

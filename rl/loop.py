@@ -21,6 +21,7 @@ from ..experiment.tracking import Tracker
 from ..pettingzoo_envs.team_env import Arrays
 from . import seeds
 from .algorithm import TeamPPO, TeamPPOConfig, TrainingState
+from .clip_log import clip_log
 from .modules import adopt_weights, build_module, get_weights
 from .placement import Layout, check_nodes
 from .plan import Plan
@@ -61,7 +62,11 @@ class TrainingLoop:
         """Train, and return the env steps reached. A lost learner costs what followed the last save."""
         plan, layout = self.plan, self.layout
         resources = plan.config.resources
-        with ray_session(resources) if layout.needs_ray else nullcontext(), single_threaded_torch():
+        with (
+            ray_session(resources) if layout.needs_ray else nullcontext(),
+            single_threaded_torch(),
+            clip_log(plan, self.tracker) as self._show_clip_if_due,
+        ):
             check_nodes(layout, partial(_try_game, plan))
             losses, lost_at = 0, -math.inf
             while True:
@@ -130,6 +135,7 @@ class TrainingLoop:
                 interrupt=interrupt,
             )
             while state.env_steps < config.steps:
+                steps_before = state.env_steps
                 try:
                     figures = algorithm.train()["row"]
                 except NoRunners as error:
@@ -137,6 +143,7 @@ class TrainingLoop:
                     if interrupt.requested:
                         raise recorder.interrupted(state.env_steps) from None
                     raise RunError(f"{error} The run is saved. {how_to_resume(self.folder)}") from None
+                self._show_clip_if_due(steps_before, state.env_steps, state.weights)
                 row = figures | {"agent_steps": state.agent_steps}
                 if recorder.record(state.env_steps, row, is_last=state.env_steps >= config.steps):
                     return

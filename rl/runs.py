@@ -23,6 +23,7 @@ from ..experiment.tracking import Tracker, check_wandb
 from ..pettingzoo_envs.loading import game_version, pack_game
 from ..pettingzoo_envs.team_env import Arrays
 from .attaching import placed
+from .clip_log import check_clips
 from .config import TrainConfig, TrainSource, load_config
 from .placement import Layout
 from .plan import Plan, make_plan
@@ -71,6 +72,7 @@ def train(
     game, files = pack_game(config.env.name, arguments=config.env.arguments)  # first: it reads data afresh
     plan, borrowed = make_plan(config)
     check_teams(config, plan.teams)
+    check_clips(plan)
     versions = {"game": game_version(config.env.name, files=files.values())}
     plan = portable(plan, game, files)
     if carry_on and out is not None and RunFolder.exists(out):
@@ -101,6 +103,7 @@ def resume(path: str | Path, overrides: Overrides = None, *, on_progress: OnProg
         check_wandb(config.wandb)
         warn_if_game_changed(folder, config)
         plan, borrowed = make_plan(config, UserCode.read(folder.game_folder()).folder, teams)
+        check_clips(replace(plan, code=UserCode.read(folder.game_folder())))
         with placed(config.resources, games=plan.games, python_game=plan.needs_processes) as layout:
             return _carry_out(folder, plan, layout, borrowed, checkpoint, on_progress, bool(overrides))
 

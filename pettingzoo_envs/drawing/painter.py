@@ -122,7 +122,7 @@ class Painter(ABC):
         keys = [Key("disc", colour, name) for name, colour in zip(names, TEAM_COLOURS, strict=False)]
         keys = [*(keys or [Key("disc", BLUE, self.agent_name)]), *self.keys]
         if overlay.loudness is not None:
-            keys.append(Key("disc", VOICE, "message (larger is louder)"))
+            keys.append(Key("disc", VOICE, "message strength"))
         if overlay.tags is not None:
             keys.append(Key("square", INK, overlay.tag_meaning))
         return tuple(keys)
