@@ -9,6 +9,7 @@ def find_neighbours(positions: np.ndarray, talks: np.ndarray, reach: float, most
     """For each talking agent, the others within a Chebyshev distance of `reach`.
 
     Links are mutual: in a crowd, two agents are linked only if each is among the other's nearest `most`.
+    Of two that are equally near, the lower slot comes first.
     positions [B, N, 2], talks [B, N] -> int32 [B, N, most], padded with -1.
     """
     games, slots = talks.shape
@@ -26,7 +27,7 @@ def find_neighbours(positions: np.ndarray, talks: np.ndarray, reach: float, most
         agents, keys, x, y = agents[order], keys[order], x[order], y[order]
         run_starts, crowded = np.zeros(3, np.int64), np.zeros(slots, np.bool_)
         for me in range(len(agents)):
-            found = 0
+            found, mine = 0, neighbours[game, agents[me]]
             for strip in range(3):
                 centre = keys[me] + (strip - 1) * strip_length
                 while run_starts[strip] < len(agents) and keys[run_starts[strip]] < centre - 1.001 * reach:
@@ -37,13 +38,23 @@ def find_neighbours(positions: np.ndarray, talks: np.ndarray, reach: float, most
                     distance = max(abs(x[other] - x[me]), abs(y[other] - y[me]))
                     if other == me or distance > reach:
                         continue
-                    place = found if found < most else np.argmax(distances)
-                    if found < most or distance < distances[place]:
-                        distances[place], neighbours[game, agents[me], place] = distance, agents[other]
+                    place = found if found < most else _last_in_line(distances, mine)
+                    if found < most or (distance, agents[other]) < (distances[place], mine[place]):
+                        distances[place], mine[place] = distance, agents[other]
                     found += 1
             crowded[agents[me]] = found > most
         _drop_one_way_links(neighbours[game], crowded)
     return neighbours
+
+
+@njit(cache=True, nogil=True)
+def _last_in_line(distances: np.ndarray, slots: np.ndarray) -> int:
+    """The place of the farthest neighbour, and of the highest slot among such."""
+    last = 0
+    for place in range(1, len(slots)):
+        if (distances[place], slots[place]) > (distances[last], slots[last]):
+            last = place
+    return last
 
 
 @njit(cache=True, nogil=True)
