@@ -1,0 +1,1 @@
+"""`huddle report`: many runs, grouped by their settings and compared over seeds."""
