@@ -12,7 +12,7 @@ from .gates import GoalGate
 from .holding import hold, schedule
 from .layers import Dense, mlp, one_hot
 from .team import TeamInput
-from .team_module import Thought
+from .thought import Thought
 
 GOAL, STEPS_LEFT = "goal", "goal_left"
 

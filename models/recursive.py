@@ -14,7 +14,7 @@ from .draws import EVERY_SLOT, IMPOSSIBLE, Draws, Noise
 from .layers import Dense, one_hot
 from .task_conditional import TaskConditional, look_up
 from .team import TeamInput
-from .team_module import Thought
+from .thought import Thought
 
 EMPTY = -1  # the task of a level with no frame
 Frames = list[Tensor]  # int64 [B, T, N] for each level
@@ -58,7 +58,7 @@ class Recursive(TaskConditional):
         return needs
 
     def think(self, inputs: TeamInput, draws: Draws) -> Thought:
-        scene, table = self.see(inputs), self.tasks()
+        scene, table = self.see(inputs, draws), self.tasks()
 
         def read(task: Tensor) -> Tensor:
             return self.read(scene.hidden, table, task)
@@ -74,13 +74,14 @@ class Recursive(TaskConditional):
         calls = torch.stack([new != old for new, old in zip(tasks[1:], kept[1:], strict=True)]).sum(0)
         inside = (tasks[1] != EMPTY) & inputs.acts
         bonus = self._bonus(inputs) * (inside if self.settings.call_bonus_per == "step" else calls > 0)
+        judged = root if scene.for_critic is None else self.read(scene.for_critic, table, before[0])
         return Thought(
             hidden,
             (scene.memory or {}) | {"stack": torch.stack(tasks + ages, -1)[:, -1]},
             extra_reward=bonus,
-            for_critic=root + look_up(self.under_way, before[1]),
+            for_critic=judged + look_up(self.under_way, before[1]),
             trains_action=None if self.settings.fine_tune else inputs.acts & ~inside,
-            tallies={"call_rate": inside, "calls": calls, "call_bonus": bonus},
+            tallies=(scene.tallies or {}) | {"call_rate": inside, "calls": calls, "call_bonus": bonus},
         )
 
     def _stack(self, inputs: TeamInput, draws: Draws) -> tuple[Frames, Frames]:

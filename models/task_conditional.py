@@ -9,7 +9,8 @@ from .encoders import TeamEncoder
 from .layers import ACTIVATIONS, mlp, one_hot
 from .streams import Streams
 from .team import TeamInput
-from .team_module import TeamModule, Thought
+from .team_module import TeamModule
+from .thought import Thought
 
 
 class TaskVectors(nn.Module):
@@ -53,20 +54,22 @@ class TaskConditional(TeamModule):
         for kind in self.encoder.kinds:
             del kind.get_submodule("layers")[-1]  # pyright: ignore[reportIndexIssue]  # `read` has this activation
         self.streams = Streams(settings, self.team.size, has_channel=self.has_channel)
+        if self.streams.channel == "gated":
+            self.tallies = {**self.tallies, "talk_rate": "rate"}
         self.tasks = TaskVectors(self.team.tasks, settings)
         self.told = TaskVectors(self.team.tasks, settings) if self.streams.channel else None
         self.reader = nn.Sequential(
             ACTIVATIONS[settings.activation](), *mlp(width, width, 1, settings.activation, self.copies)
         )
 
-    def see(self, inputs: TeamInput) -> Thought:
+    def see(self, inputs: TeamInput, draws: Draws) -> Thought:
         """The scene. Team mates' tasks reach it through the channel."""
         assert inputs.task is not None
         encoded = self.encoder(inputs.observations)
         if self.told is not None:
             told = look_up(self.told(), inputs.task)
             encoded = encoded + self.streams.hear(told, inputs.talks, inputs.neighbours)
-        return Thought(*self.streams(encoded, inputs))
+        return self.streams(encoded, inputs, draws)
 
     def read(self, scene: Tensor, table: Tensor, task: Tensor) -> Tensor:
         """What the scene means for a task. [B, T, N, H], [K, H], [B, T, N] -> [B, T, N, H]."""
@@ -74,5 +77,6 @@ class TaskConditional(TeamModule):
 
     def think(self, inputs: TeamInput, draws: Draws) -> Thought:
         assert inputs.task is not None
-        scene = self.see(inputs)
-        return scene._replace(hidden=self.read(scene.hidden, self.tasks(), inputs.task))
+        scene, table = self.see(inputs, draws), self.tasks()
+        judged = None if scene.for_critic is None else self.read(scene.for_critic, table, inputs.task)
+        return scene._replace(hidden=self.read(scene.hidden, table, inputs.task), for_critic=judged)

@@ -14,10 +14,10 @@ from .draws import Draws, Noise
 from .holding import hold, schedule
 from .layers import Dense
 from .team import Columns, TeamInput
-from .team_module import Thought
+from .thought import Thought
 
 LOG_STD_RANGE = (-3.0, 1.0)
-NOISE, STEPS_LEFT = "team/latent", "team/latent_left"
+LATENT, STEPS_LEFT = "team/latent", "team/latent_left"
 
 
 class Cloned(CommNet):
@@ -39,16 +39,17 @@ class Shared(Cloned):
 
     def think(self, inputs: TeamInput, draws: Draws) -> Thought:
         encoded = self.encoder(inputs.observations)  # [B, T, N, H]
-        return self.follow(self.latent_mean(self.pool(encoded, inputs)), encoded, inputs)
+        return self.follow(self.latent_mean(self.pool(encoded, inputs)), encoded, inputs, draws)
 
     def pool(self, encoded: Tensor, inputs: TeamInput) -> Tensor:
         """[B, T, N, H] -> [B, T, H]. Pooling is communication, so muting cuts it."""
         pooled = team_mean(encoded, inputs.talks).squeeze(2)
         return torch.zeros_like(pooled) if self.muted else pooled
 
-    def follow(self, latent: Tensor, encoded: Tensor, inputs: TeamInput) -> Thought:
+    def follow(self, latent: Tensor, encoded: Tensor, inputs: TeamInput, draws: Draws) -> Thought:
         """Every agent thinks on with the same latent [B, T, Z]."""
-        return Thought(*self.streams(encoded + self.from_latent(latent).unsqueeze(2), inputs))
+        draws.probe(LATENT, latent)
+        return self.streams(encoded + self.from_latent(latent).unsqueeze(2), inputs, draws)
 
 
 class Variational(Shared):
@@ -63,10 +64,12 @@ class Variational(Shared):
         self.latent_log_std = Dense(self.settings.width, self.settings.latent_size, gain=0.01)
 
     def noise(self) -> dict[str, Noise]:
-        return super().noise() | {NOISE: Noise("normal", (self.settings.latent_size,), replayed=True)}
+        return super().noise() | {LATENT: Noise("normal", (self.settings.latent_size,), replayed=True)}
 
     def memory_shapes(self) -> dict[str, tuple[int, ...]]:
-        held = {NOISE: (self.settings.latent_size,), STEPS_LEFT: ()} if self.settings.latent_steps > 1 else {}
+        held = (
+            {LATENT: (self.settings.latent_size,), STEPS_LEFT: ()} if self.settings.latent_steps > 1 else {}
+        )
         return super().memory_shapes() | held
 
     def think(self, inputs: TeamInput, draws: Draws) -> Thought:
@@ -74,8 +77,8 @@ class Variational(Shared):
         pooled = self.pool(encoded, inputs)
         mean = self.latent_mean(pooled).float()  # [B, T, Z]
         log_std = self.latent_log_std(pooled).float().clamp(*LOG_STD_RANGE)
-        noise, memory = self._held(draws.noise[NOISE], inputs)
-        thought = self.follow(mean + log_std.exp() * noise, encoded, inputs)
+        noise, memory = self._held(draws.noise[LATENT], inputs)
+        thought = self.follow(mean + log_std.exp() * noise, encoded, inputs, draws)
         penalty = self.settings.kl_weight * kl_from_standard_normal(mean, log_std)  # [B, T]
         return thought._replace(
             memory=(thought.memory or {}) | memory, extra_loss=penalty.unsqueeze(2).expand_as(inputs.acts)
@@ -87,8 +90,8 @@ class Variational(Shared):
             return fresh, {}
         always = torch.ones_like(inputs.start)
         due, left = schedule(inputs.start, always, inputs.memory[STEPS_LEFT], self.settings.latent_steps)
-        noise = hold(fresh, due, inputs.memory[NOISE])
-        return noise, {NOISE: noise[:, -1], STEPS_LEFT: left}
+        noise = hold(fresh, due, inputs.memory[LATENT])
+        return noise, {LATENT: noise[:, -1], STEPS_LEFT: left}
 
 
 def kl_from_standard_normal(mean: Tensor, log_std: Tensor) -> Tensor:

@@ -47,6 +47,7 @@ def played(env, model):
         (JUNCTION, {"cell": "gru", "channel": "local", "latent_steps": 3, "goal_steps": 3}),
         (SPREAD, {"cell": "lstm", "talk": True, "head_layers": 1, "share_weights": False}),
         (SPREAD, {"cell": "rnn", "agent_heads": True, "latent_steps": 5, "goal_steps": 1}),
+        (JUNCTION, {"channel": "discrete"}),
     ],
 )
 @pytest.mark.parametrize("name", ["variational", "shared", "cloned", "hierarchical"])
@@ -104,6 +105,15 @@ def test_at_a_fixed_state_only_a_random_latent_correlates_actions(name, correlat
 
     greedy = actor.think(actor.read(block.env.view(), block.start, None))["choice/player/discrete"]
     assert len(np.unique(greedy)) == 1
+
+
+def test_the_latent_that_the_agents_follow_can_be_inspected():
+    module, batch = played(SPREAD, {"name": "variational"})
+    torch.nn.init.zeros_(module.latent_log_std.weight)
+    torch.nn.init.constant_(module.latent_log_std.bias, np.log(0.5))
+    noise = batch["team/noise/latent"]
+    mean = module.inspect(batch | {"team/noise/latent": 0 * noise})["team/probe/latent"]
+    torch.testing.assert_close(module.inspect(batch)["team/probe/latent"], mean + 0.5 * noise)
 
 
 def history(model, memory, steps=45):

@@ -41,6 +41,8 @@ def porters_at_play(settings):
         {"model.talk": True, "model.cell": "lstm", "algo.critic": "central"},
         {"model.cell": "gru", "model.share_weights": False},
         {"model.cell": "rnn", "model.name": "task_conditional"},
+        {"model.channel": "gated"},
+        {"model.channel": "discrete", "model.name": "task_conditional"},
     ],
     ids=str,
 )
@@ -53,6 +55,21 @@ def test_the_learner_reproduces_the_runners_log_probabilities(settings):
     values = (batch["returns"] - batch["advantages"])[batch["alive"]]
     torch.testing.assert_close(now["values"][batch["alive"]], values, atol=1e-4, rtol=0)
     assert batch["log_prob"][batch["acts"]].std() > 0.05 and not batch["acts"].all()
+
+
+@pytest.mark.parametrize("name", ["recursive", "task_conditional"])
+def test_values_do_not_depend_on_an_agents_own_gate(name):
+    plan, block = porters_at_play({"model.name": name, "model.channel": "gated"})
+    played = block.sample(plan.config.algo, plan.sequence, np.random.default_rng(0)).rows["team"]
+    batch = {name: torch.from_numpy(column) for name, column in played.items()}
+    flipped = batch["choice/gate0"].clone()
+    flipped[:, :, 0] = 1 - flipped[:, :, 0]
+    module = block.actors[0].call.module
+    before, after = module.step(batch), module.step(batch | {"choice/gate0": flipped})
+    acts = batch["acts"][:, :, 0]
+    torch.testing.assert_close(before["values"][:, :, 0][acts], after["values"][:, :, 0][acts])
+    assert (before["values"] - after["values"]).abs().max() > 1e-3  # its team mates heard it
+    assert {f"tally/{tally}" for tally in {"talk_rate", *module.tallies}} <= before.keys()
 
 
 def test_figures_for_each_task_equal_a_naive_count():
