@@ -17,7 +17,7 @@ from ..experiment.errors import InputError
 SEPARATORS = "\t;|, "  # where two fit equally well, the earlier wins: "1,5;2,5" holds two numbers
 SAMPLE_LINES = 200
 MAX_COLUMNS = 10_000
-NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,'\s]*(e[-+]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d([\d.,']|\s\d{3}\b)*(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class Cells(NamedTuple):
@@ -54,11 +54,13 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _fit(rows: list[list[str]]) -> float:
-    """The share of lines that a separator cuts into several cells, at least one of them a number."""
+def _fit(rows: list[list[str]]) -> tuple[float, bool]:
+    """The share of lines cut into several cells with a number among them; whether most are all numbers."""
     rows = [row for row in rows if row and not row[0].startswith("#")]
-    cut = sum(len(row) > 1 and any(map(NUMBER.fullmatch, row)) for row in rows)
-    return round(cut / max(1, len(rows)), 1) if 2 * cut >= len(rows) else 0
+    cut = [row for row in rows if len(row) > 1 and any(map(NUMBER.fullmatch, row))]
+    if not cut or 2 * len(cut) < len(rows):
+        return 0, False
+    return round(len(cut) / len(rows), 1), 2 * sum(all(map(NUMBER.fullmatch, row)) for row in cut) > len(cut)
 
 
 def _first_data_row(rows: list[list[str]], name: str) -> tuple[int, int]:

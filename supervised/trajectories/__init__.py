@@ -2,7 +2,7 @@
 
 from .config import GoalConfig, TrajectoryConfig
 from .goals import GoalGrid, Labeller
-from .loading import load_trajectories
+from .loading import check_like_training, load_trajectories
 from .record import COURT, HALF_COURT, Field, Role, Splits, Trajectories
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "Splits",
     "Trajectories",
     "TrajectoryConfig",
+    "check_like_training",
     "load_trajectories",
 ]

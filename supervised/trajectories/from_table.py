@@ -1,12 +1,13 @@
 """From a table of positions to windows. Work and memory grow with the rows, not with frames x agents."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ...experiment.errors import InputError
+from ...experiment.errors import InputError, unknown_name
 from ..tables import read_table
 from .columns import Rows, is_expected, read_rows
 from .config import TrajectoryConfig
@@ -16,6 +17,7 @@ from .record import Role, check_size
 ROLES = {"ball": Role.BALL, "football": Role.BALL, "-1": Role.BALL}  # SportVU gives the ball team -1
 ROLES |= dict.fromkeys(("offence", "offense", "attack", "off"), Role.OFFENCE)
 ROLES |= dict.fromkeys(("defence", "defense", "def"), Role.DEFENCE)
+ROLES |= dict.fromkeys(("agent", "referee"), Role.AGENT)
 FIRST_TEAM = len(Role)  # a side is a Role, or from here on a team that may be attacking or defending
 MAX_FRAMES = 1 << 32  # of one recording
 
@@ -32,14 +34,18 @@ class Recording(NamedTuple):
         return Recording(*(column[rows] for column in self))
 
 
-def table_pieces(path: Path, name: str, config: TrajectoryConfig) -> Iterator[Piece]:
-    """One piece for each of the table's sequences that fills a window. `name` is the default group."""
+def table_pieces(path: Path, name: str, config: TrajectoryConfig, repairs: Counter[str]) -> Iterator[Piece]:
+    """One piece for each of the table's sequences that fills a window. `name` is the default group.
+
+    `repairs` counts what the user should hear of.
+    """
     rows = read_rows(read_table(path, config.decimal, is_expected), {**config.columns})
     order = np.lexsort((rows.frame, rows.agent.index, rows.sequence.index, rows.group.index))
     order = order[~np.isnan(rows.xy[order]).any(-1)]
     if not len(order):
         raise InputError(f"{path} has no row with both x and y.")
-    sides = _sides(rows)
+    sides = _sides(rows, path)
+    repairs["empty position(s) passed over"] += len(rows.xy) - len(order)
     changes = np.diff(rows.sequence.index[order]) | np.diff(rows.group.index[order])
     for own in np.split(order, np.flatnonzero(changes) + 1):
         own = _without_repeats(rows, own, path)
@@ -48,6 +54,7 @@ def table_pieces(path: Path, name: str, config: TrajectoryConfig) -> Iterator[Pi
         recording = _fill_gaps(
             Recording(rows.agent.index[own], frame, sides[own], rows.xy[own]), config.max_gap
         )
+        repairs["missing position(s) interpolated"] += len(recording.xy) - len(own)
         recording = recording.take(recording.frame % every == 0)
         xy, roles, starts = _cut(recording._replace(frame=recording.frame // every), config)
         if len(xy):
@@ -55,9 +62,15 @@ def table_pieces(path: Path, name: str, config: TrajectoryConfig) -> Iterator[Pi
             yield Piece(str(path), xy, roles, groups, starts, np.zeros(len(xy), bool), seconds)
 
 
-def _sides(rows: Rows) -> np.ndarray:
+def _sides(rows: Rows, path: Path) -> np.ndarray:
     names = [name.lower() for name in rows.role.names]
     sides = [ROLES.get(name, FIRST_TEAM + names.index(name)) if name else Role.AGENT for name in names]
+    if {Role.OFFENCE, Role.DEFENCE} <= set(sides) and max(sides) >= FIRST_TEAM:
+        stray = sides.index(max(sides))
+        where = f"{path}, line {rows.lines[rows.role.index == stray][0]}"
+        raise InputError(
+            f"{where}: {unknown_name('role', names[stray], (role.name.lower() for role in Role))}"
+        )
     is_ball = np.array([name.lower() == "ball" for name in [*rows.agent.names, ""]])
     return np.where(is_ball[rows.agent.index], Role.BALL, np.array([*sides, Role.AGENT])[rows.role.index])
 

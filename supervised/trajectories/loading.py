@@ -2,7 +2,9 @@
 
 import logging
 import re
+from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from ...experiment.errors import InputError
 from .config import BUILT_IN, TrajectoryConfig
 from .from_array import array_pieces
-from .pieces import UNKNOWN_FRAME_SECONDS, Piece, join
+from .pieces import RATE_TOLERANCE, UNKNOWN_FRAME_SECONDS, Piece, join
 from .record import COURT, HALF_COURT, Field, Splits, Trajectories, check_size
 from .splitting import split
 from .synthetic import boids, formations
@@ -21,6 +23,7 @@ ARRAYS = (".npy", ".npz")
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq")
 COMPRESSED = r"\.(gz|bz2|zst)$"
 NOT_DATA = r"[._~]|(readme|licen[cs]e)\b"
+UNKNOWN_FIELD = Field(0, 0, 0, 0)  # until the split, which tells the training data
 MAX_FILES = 100_000
 MAX_COORDINATE = 1e6  # beyond it, float32 cannot tell positions a tenth of a unit apart
 
@@ -29,7 +32,7 @@ def load_trajectories(data: str | Path | None = None, config: TrajectoryConfig |
     """`data` is a file, a folder, or the name of a built-in data set (default: boids)."""
     config = config or TrajectoryConfig()
     splits = split(*read_windows(data, config), config)
-    if splits.train.field == _UNKNOWN:
+    if splits.train.field == UNKNOWN_FIELD:
         field = _bounding_box(splits.train)
         splits = Splits(*(replace(part, field=field) for part in splits))
     return splits
@@ -47,7 +50,7 @@ def read_windows(data: str | Path | None, config: TrajectoryConfig) -> tuple[Tra
             len(made), bool
         )
     piece = join(_pieces(Path(data).expanduser(), config))
-    field, present = chosen or piece.field or _UNKNOWN, ~np.isnan(piece.xy[..., 0])
+    field, present = chosen or piece.field or UNKNOWN_FIELD, ~np.isnan(piece.xy[..., 0])
     piece.xy[~present] = 0
     if max(piece.xy.max(), -piece.xy.min()) > MAX_COORDINATE:
         raise InputError(
@@ -69,7 +72,19 @@ def read_windows(data: str | Path | None, config: TrajectoryConfig) -> tuple[Tra
     return windows, piece.is_test
 
 
-_UNKNOWN = Field(0, 0, 0, 0)
+def check_like_training(tracks: Trajectories, frame_seconds: float, field: Field | None) -> None:
+    """A model's new data must run at the rate of its training data, and lie on its field if it has one."""
+    if abs(tracks.frame_seconds / frame_seconds - 1) > RATE_TOLERANCE:
+        raise InputError(
+            f"The model was trained on a frame every {frame_seconds:.3g} s, and these data have one every "
+            f"{tracks.frame_seconds:.3g} s. Set dataset.frame_seconds={frame_seconds:.3g} or dataset.every."
+        )
+    starts = tracks.xy[:, 0][tracks.present[:, 0]]
+    if field and ((starts < field.low) | (starts > field.low + field.size)).any(1).mean() > 0.5:
+        raise InputError(
+            f"Most agents start off the field that the model is trained on, where x is from {field.x_min:g} "
+            f"to {field.x_max:g} and y from {field.y_min:g} to {field.y_max:g}. Check the unit and dataset.field."
+        )
 
 
 def _chosen_field(config: TrajectoryConfig) -> Field | None:
@@ -106,12 +121,12 @@ def _files(data: Path) -> list[Path]:
 def _pieces(data: Path, config: TrajectoryConfig) -> list[Piece]:
     from .from_table import table_pieces  # pyarrow.compute is slow to import
 
-    pieces, short = [], []
+    pieces, short, repairs = [], [], Counter[str]()
     windows = slots = 0
     for path in _files(data):
         relative = Path(re.sub(COMPRESSED, "", str(path.relative_to(data) if data.is_dir() else path.name)))
         is_test = data.is_dir() and "test" in re.split(r"[\W_]", str(relative).lower())
-        read = array_pieces if path.suffix.lower() in ARRAYS else table_pieces
+        read = array_pieces if path.suffix.lower() in ARRAYS else partial(table_pieces, repairs=repairs)
         before = len(pieces)
         for piece in read(path, relative.with_suffix("").as_posix(), config):
             pieces.append(piece._replace(is_test=piece.is_test | is_test))
@@ -124,6 +139,8 @@ def _pieces(data: Path, config: TrajectoryConfig) -> list[Piece]:
             f"No agent of {data} is seen for dataset.window={config.window} frames in a row. Lower it, "
             f"or raise dataset.max_gap={config.max_gap} if frames are missing."
         )
+    if +repairs:
+        log.warning("%s: %s.", data, ", ".join(f"{count:,} {what}" for what, count in (+repairs).items()))
     if short:
         log.warning(
             "%d file(s) fill no window of %d frames, such as %s.", len(short), config.window, short[0]

@@ -41,7 +41,8 @@ def join(pieces: list[Piece]) -> Piece:
     _check_rates(pieces)
     if len(pieces) == 1:
         return pieces[0]
-    if len({bool((piece.roles == Role.AGENT).any()) for piece in pieces}) > 1:
+    sided = [piece for piece in pieces if Role.OFFENCE in piece.roles]
+    if sided and any(Role.AGENT in piece.roles and Role.OFFENCE not in piece.roles for piece in pieces):
         log.warning("Only some recordings tell offence from defence, so sides are left out of all of them.")
         pieces = [p._replace(roles=np.where(p.roles == Role.BALL, p.roles, Role.AGENT)) for p in pieces]
     counts = np.max([np.bincount(piece.roles, minlength=len(Role)) for piece in pieces], axis=0)

@@ -79,7 +79,7 @@ class Trajectories:
     @property
     def team(self) -> np.ndarray:
         """bool [N]: the offence, or everybody but the ball where sides are not known."""
-        return (self.roles == Role.OFFENCE) | (self.roles == Role.AGENT)
+        return self.roles == (Role.OFFENCE if Role.OFFENCE in self.roles else Role.AGENT)
 
     def step_lengths(self) -> np.ndarray:
         """The length of every step that the team takes between two frames, as one flat array."""

@@ -1,0 +1,70 @@
+"""A player's policy runs on from a burn-in, among others who move as they were recorded."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .player_policy import PlayerPolicy
+from .player_scene import Scene
+
+
+class Holding(NamedTuple):
+    """When a goal may change, as it does in the labels: after a stop, or at the end of a fixed window."""
+
+    standing_step: float
+    window: int | None
+    first_frame: int  # the number, within its window of data, of the burn-in's last frame
+
+    def is_over(self, step: Tensor, frames_generated: int) -> Tensor:
+        """bool [B], from the last step [B, 2]."""
+        if self.window:
+            return step.new_full(step.shape[:1], (self.first_frame + frames_generated) % self.window) == 0
+        return step.norm(dim=-1) < self.standing_step
+
+
+@torch.no_grad()
+def roll_out(
+    policy: PlayerPolicy,
+    burn_in: Scene,
+    others: Tensor,
+    kinds: Tensor,
+    generator: torch.Generator,
+    holding: Holding | None,
+    given: Tensor | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """The player's next F positions [B, F, 2], and the goal of each step [B, F] if the policy has goals.
+
+    `others` [B, F, M, 2] and `kinds` [B, F, M] are those frames' other agents; a step sees only the frame
+    that it starts from. Goals are `given` [B], or else the macro-policy's own: drawn and held, or with no
+    `holding` left as probabilities, of which the likeliest is reported.
+    """
+    geometry, scene = policy.geometry, burn_in
+    micro_memory = macro_memory = None
+    goal = None if given is None else given[:, None]  # [B, 1], or [B, 1, G]
+    positions, goals = [], []
+    for frame in range(others.shape[1]):
+        now = scene.frames(-1, None)
+        features, micro_memory = policy.micro(scene, micro_memory)
+        if policy.macro is not None and given is None:
+            logits, macro_memory = policy.goal_logits(scene, macro_memory)
+            if holding is None:
+                goal = logits[:, -1:].softmax(-1)
+            else:
+                is_over = holding.is_over(now.last_step[:, 0] * geometry.action_cell, frame)
+                drawn = _draw(logits[:, -1:], generator)
+                goal = drawn if goal is None else torch.where(is_over[:, None], drawn, goal)
+        step = geometry.cells_of(_draw(policy.action_logits(features[:, -1:], now, goal), generator))
+        position = now.player + step * geometry.action_cell
+        scene = Scene(position, step, others[:, frame, None], kinds[:, frame, None])
+        positions.append(position)
+        if goal is not None:
+            goals.append(goal.argmax(-1) if goal.is_floating_point() else goal)
+    return torch.cat(positions, 1), torch.cat(goals, 1) if goals else None
+
+
+def _draw(logits: Tensor, generator: torch.Generator) -> Tensor:
+    """[..., classes] -> [...], with one random number each; torch.multinomial takes one for each class."""
+    cumulative = logits.softmax(-1).cumsum(-1)
+    chance = torch.rand(*logits.shape[:-1], 1, generator=generator, device=logits.device)
+    return torch.searchsorted(cumulative, chance * cumulative[..., -1:]).squeeze(-1)

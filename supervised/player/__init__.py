@@ -1,0 +1,1 @@
+"""The task `player`: the hierarchical policy network, which imitates one player of a team."""

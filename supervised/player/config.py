@@ -1,0 +1,52 @@
+"""The settings of the task `player`. Imports no torch."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...experiment.errors import InputError
+from ...experiment.settings import Settings
+from ..config import SupervisedConfig
+from ..trajectories.config import GoalConfig, TrajectoryConfig
+from ..trajectories.forecast_config import ForecastConfig
+
+
+class PlayerModelConfig(Settings):
+    name: Literal["attention", "concatenation", "gru_cnn", "cnn"] = "attention"
+    encoder: Literal["raster", "coordinates"] = "raster"
+    width: int = Field(default=96, ge=4, le=4096)
+    raster_cells: int = Field(default=25, ge=4, le=200)  # along the longer side: 2 ft each on a half court
+    channels: int = Field(default=8, ge=1, le=256)  # of the first convolution; the second has twice as many
+    reach: int = Field(default=8, ge=1, le=32)  # there are (2 reach + 1)^2 actions
+    action_cell: float | None = Field(
+        default=None, gt=0
+    )  # None: the reach covers 99.5% of steps on each axis
+
+    @property
+    def has_goals(self) -> bool:
+        return self.name in ("attention", "concatenation")
+
+
+class PlayerForecastConfig(ForecastConfig):
+    seen: int = Field(default=10, ge=2, le=10_000)
+    rollouts: int = Field(default=5, ge=0, le=1000)  # 0: test the accuracies alone
+    player: int = Field(default=0, ge=0)  # whom to draw, unless `goals` names somebody
+    hold_goals: bool = True  # draw a goal and keep it until the player stops; False: act on the probabilities
+
+
+class PlayerConfig(SupervisedConfig):
+    main_metric: ClassVar[str] = "action_loss"
+
+    model: PlayerModelConfig = Field(default_factory=PlayerModelConfig)
+    dataset: TrajectoryConfig = Field(default_factory=TrajectoryConfig)
+    goals: GoalConfig = Field(default_factory=GoalConfig)
+    forecast: PlayerForecastConfig = Field(default_factory=PlayerForecastConfig)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        window, seen = self.dataset.window, self.forecast.seen
+        if seen >= window:
+            raise InputError(f"forecast.seen={seen} leaves nothing of dataset.window={window} to generate.")
+        if self.forecast.goals and not self.model.has_goals:
+            raise InputError(f"model.name={self.model.name} has no goals, so forecast.goals cannot steer it.")
+        return self

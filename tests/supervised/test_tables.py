@@ -1,0 +1,115 @@
+"""A table as people save it reads as a clean one does, or the message names the cause."""
+
+import gzip
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from huddle.experiment.errors import InputError
+from huddle.supervised import tables
+from huddle.supervised.tables import read_table
+
+CLEAN = "step,level,flow\n1000,1234.5,-0.25\n1001,1235.75,0.5\n1002,1236.0,1e-3\n"
+VALUES = [[1000, 1001, 1002], [1234.5, 1235.75, 1236], [-0.25, 0.5, 0.001]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAVED = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned": "  " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "pipes": CLEAN.replace(",", " | "),
+    "space after comma": CLEAN.replace(",", ", "),
+    "decimal commas": GERMAN,
+    "decimal commas and spaces": GERMAN.replace(";", " "),
+    "quoted decimal commas": '"' + GERMAN.replace(";", '","').replace("\n", '"\n"')[:-1],
+    "thousands with points": GERMAN.replace("\n1", "\n1.").replace(";12", ";1.2"),
+    "thousands with commas": CLEAN.replace(",", "\t").replace("\n1", "\n1,").replace("\t12", "\t1,2"),
+    "true minus": CLEAN.replace("-0", "\N{MINUS SIGN}0"),
+    "title": "Gauge 7, season 2016\n\n" + CLEAN,
+    "padded title": "sep=;\nSeason;2016;\n;;\n" + GERMAN,
+    "units row": CLEAN.replace("flow\n", "flow\n-,m,m/s\n"),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "comments": "# made by a gauge\n# " + CLEAN + "# the end\n",
+    "trailing separators": CLEAN.replace("0.5\n", "0.5,,\n"),
+    "joined files": CLEAN.replace("1002", "step,level,flow\n1002"),
+    "crlf and bom": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "latin title": ("Pegel Köln\n" + GERMAN).encode("cp1252"),
+}
+
+
+def read(tmp_path, content, **options):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(path, **options)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_form_gives_the_same_numbers(tmp_path, form):
+    table = read(tmp_path, SAVED[form], is_expected=lambda name: name == "step")
+    assert table.header == ["step", "level", "flow"]
+    assert [table.numbers(column).tolist() for column in range(3)] == VALUES
+
+
+def test_parquet_and_gzip(tmp_path):
+    pyarrow.parquet.write_table(pa.table(VALUES, names=["step", "level", "flow"]), tmp_path / "a.parquet")
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    for name in ("a.parquet", "a.csv.gz"):
+        table = read_table(tmp_path / name)
+        assert [table.numbers(column).tolist() for column in range(3)] == VALUES
+
+
+def test_no_header_and_missing_cells(tmp_path):
+    table = read(tmp_path, "1,2.5,3\n2,,n/a\n3,4.5\n4,5.5,6\n")
+    assert table.header is None
+    np.testing.assert_array_equal(table.numbers(1), [2.5, np.nan, 4.5, 5.5])
+    np.testing.assert_array_equal(table.numbers(2), [3, np.nan, np.nan, 6])
+
+
+def test_ids_are_compared_as_numbers_where_they_are_numbers(tmp_path):
+    table = read(tmp_path, "n,id,name\n1,10,b\n2,7.0,a\n3,07,b\n4,,\n")
+    for column, index, names in [(1, [1, 0, 0, -1], ["7", "10"]), (2, [1, 0, 1, -1], ["a", "b"])]:
+        assert table.keys(column)[0].tolist() == index
+        assert table.keys(column)[1] == names
+
+
+def test_an_ambiguous_comma_is_not_guessed(tmp_path):
+    content = "a\tb\n1\t1,234\n2\t5,678\n"
+    with pytest.raises(InputError, match=r"line 2, column 'b': '1,234' may have a decimal comma"):
+        read(tmp_path, content).numbers(1)
+    assert read(tmp_path, content, decimal=",").numbers(1).tolist() == [1.234, 5.678]
+    assert read(tmp_path, content, decimal=".").numbers(1).tolist() == [1234, 5678]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "Title\n\n" + CLEAN.replace("1235.75", "#DIV/0!"),
+            "line 5, column 'level': '#DIV/0!' is not a number",
+        ),
+        (CLEAN.replace("1234.5", "high"), "line 2, column 'level': 'high' is not a number"),
+        (CLEAN.replace("1236.0", "inf"), "line 4.*not a finite number"),
+        (GERMAN.replace("1236,0", "12.5"), "line 4.*has a decimal point, but the table has decimal commas"),
+        (CLEAN.replace("1235.75", "1235,75"), "line 3 has 4 cells where the others have 3"),
+        (CLEAN.replace(",1235.75", "").replace(",", " "), "line 3 has 2 cells"),
+        (CLEAN.replace("1235.75", '"1235.75'), "line 3: a quote is opened and never closed"),
+        ("", "no rows of numbers"),
+        ("a,b\n", "no rows of numbers"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "not a text file"),
+        (b"PAR1 and no more", "Cannot read"),
+    ],
+)
+def test_faults_are_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content).numbers(1)
+
+
+def test_size_is_limited_after_unpacking(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_TEXT_BYTES", 1000)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode() * 100))
+    with pytest.raises(InputError, match="Save it as Parquet"):
+        read_table(tmp_path / "a.csv.gz")
