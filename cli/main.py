@@ -16,6 +16,7 @@ from .check_env import check_env
 from .doctor import doctor
 from .export import export
 from .listing import list_choices
+from .record import record
 from .render import render
 from .report import report
 from .scale import scale
@@ -84,6 +85,7 @@ def main() -> None:
 app.command("train", context_settings=TAKES_OVERRIDES)(runs.train)
 app.command("resume", context_settings=TAKES_OVERRIDES)(runs.resume)
 app.command("eval", context_settings=TAKES_OVERRIDES)(runs.evaluate)
+app.command("record", context_settings=TAKES_OVERRIDES)(record)
 app.command("render", context_settings=TAKES_OVERRIDES)(render)
 app.command("export")(export)
 app.command("list")(list_choices)

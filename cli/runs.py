@@ -121,3 +121,5 @@ def _report(run: "rl.Run | supervised.Run") -> None:
     if run.evaluation:
         print_evaluation(run.evaluation)
     say(f"Trained for {run.spent}. The run is in {shlex.quote(run.path)}")
+    if run.evaluation and "samples" in run.evaluation and hasattr(run.config, "env"):
+        say(f"Score the policy in its game with `huddle eval {shlex.quote(run.path)} --play`.")

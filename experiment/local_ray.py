@@ -85,11 +85,11 @@ def ray_session(
         return
     with ExitStack() as stack:
         set_by_ray = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT")}
-        stack.enter_context(_environment(set_by_ray))
+        stack.enter_context(environment(set_by_ray))
         attach = cluster_is_given()
         if not attach:
             folder = stack.enter_context(quiet_environment(private_home=False))
-            stack.enter_context(_environment({FOLDER_VARIABLE: str(folder)}))
+            stack.enter_context(environment({FOLDER_VARIABLE: str(folder)}))
             group = stack.enter_context(_janitor(folder))
             start = partial(_start_private, folder, group, resources.cpus if resources else None)
         else:
@@ -127,7 +127,7 @@ def quiet_environment(*, private_home: bool = True) -> Iterator[Path]:
             cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
             variables |= {"HOME": str(folder), "XDG_CACHE_HOME": cache}
         stack.callback(_reread_token)
-        stack.enter_context(_environment(variables))
+        stack.enter_context(environment(variables))
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))  # read at import
         _reread_token()
         yield folder
@@ -141,7 +141,7 @@ def _start_private(folder: Path, process_group: int, cpus: int | None) -> None:
     # In a group of their own, Ray's processes outlive a signal to the driver's group until it has saved.
     spawn = partial(services.ConsolePopen, process_group=process_group)
     with (
-        _environment(PRIVATE_VARIABLES),
+        environment(PRIVATE_VARIABLES),
         patch.object(services, "ConsolePopen", spawn),
         patch.object(Node, "start_api_server"),  # the process that asks for cloud metadata, dashboard or not
         patch.object(Node, "start_monitor"),  # one node needs no autoscaler
@@ -211,7 +211,7 @@ def _reread_token() -> None:
 
 
 @contextmanager
-def _environment(variables: Mapping[str, str | None]) -> Iterator[None]:
+def environment(variables: Mapping[str, str | None]) -> Iterator[None]:
     """Set these variables, or unset those that are None, and restore them afterwards."""
 
     def apply(values: Mapping[str, str | None]) -> None:

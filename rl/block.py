@@ -36,7 +36,7 @@ class Block:
         tallies = {actor.team.name: actor.call.module.tallies for actor in self.actors}
         self.episodes = EpisodeLog(spec, teams, env.games, tallies)
         self.start = np.ones(env.games, bool)  # the games whose next step is an episode's first
-        self._actions = empty_actions(spec, env.games)
+        self.actions = empty_actions(spec, env.games)
         env.seed(np.random.SeedSequence(seed).generate_state(env.games, np.uint64))
         env.reset(self.start)
 
@@ -52,11 +52,11 @@ class Block:
             outputs = actor.think(inputs)
             if actor in recorder_of:
                 recorder_of[actor].before_step(t, view, inputs, outputs)
-            actor.commit(outputs, self._actions)
+            actor.commit(outputs, self.actions)
             if actor.call.module.tallies:
                 tallies[actor.team.name] = section(outputs, "tally")
         self.episodes.before_step(view, tallies)
-        outcome = self.env.step(self._actions)
+        outcome = self.env.step(self.actions)
         self.episodes.add(outcome)
         self.start = np.zeros_like(self.start)
         return outcome

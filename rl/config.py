@@ -87,11 +87,12 @@ class AlgoConfig(Settings):
         return self.entropy + progress * (self.entropy_final - self.entropy)
 
 
+Agents = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
+
+
 class TeamConfig(Settings):
     # Names, prefixes or patterns such as "red_*". By default, the team's own name as a prefix.
-    agents: Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)] = Field(
-        default_factory=list
-    )
+    agents: Agents = Field(default_factory=list)
     model: dict[str, Any] = Field(default_factory=dict)  # laid over the run's `model`
     frozen: bool = False
     init_from: Text | None = None

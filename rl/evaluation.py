@@ -50,7 +50,7 @@ def evaluate(
     `overrides` may change the game, as in env.n_agents=40, or anything else in MAY_CHANGE.
     """
     saved = SavedTeams.load(path)
-    config = load_config(saved.folder.read_config(), overrides)
+    config = load_config(saved.config, overrides)
     changed = flatten(parse_overrides(overrides))
     asked = config.evaluation.episodes if "evaluation.episodes" in changed else None
     if None not in (episodes, asked) and episodes != asked:

@@ -63,7 +63,7 @@ def describe(saved: SavedTeams, exports: Sequence["TeamExport"]) -> Json:
     return {
         "format": FORMAT,
         "huddle": VERSION,
-        "game": saved.folder.read_config()["env"]["name"],
+        "game": saved.config["env"]["name"],
         "size_free": saved.spec.size_free,
         "tasks": list(saved.spec.tasks),
         "other_agents": [agent for agent in saved.spec.agents if agent not in exported],

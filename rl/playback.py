@@ -38,7 +38,7 @@ class Playback:
     def open(cls, path: str | Path, overrides: Overrides = None) -> "Playback":
         """The run's newest checkpoint. `overrides` may change the game, or anything else in MAY_CHANGE."""
         saved = SavedTeams.load(path)
-        config = load_config(saved.folder.read_config(), overrides)
+        config = load_config(saved.config, overrides)
         changed = flatten(parse_overrides(overrides))
         for key in changed:
             if not key.startswith(MAY_CHANGE) or (key.startswith("teams.") and not key.endswith(".agents")):

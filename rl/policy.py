@@ -111,7 +111,7 @@ def _resized(saved: SavedTeams, given: Any) -> SavedTeams:
     spec = replace(spec, agents=names, kinds=kinds)
     members = dict.fromkeys(saved.teams, names)
     if len(members) > 1:
-        members = split_agents(load_config(saved.folder.read_config()), spec)
+        members = split_agents(load_config(saved.config), spec)
     teams = {name: replace(team, agents=members[name]) for name, team in saved.teams.items()}
     return replace(saved, spec=spec, teams=teams)
 

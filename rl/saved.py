@@ -17,6 +17,7 @@ class SavedTeams:
     spec: GameSpec
     teams: dict[str, Team]
     weights: dict[str, Arrays]
+    config: dict[str, Any]  # of the game and its teams; a cloned policy's is in its checkpoint
 
     @classmethod
     def load(cls, path: str | Path) -> "SavedTeams":
@@ -24,9 +25,14 @@ class SavedTeams:
         checkpoint = folder.checkpoints.load(["weights/*"])
         if checkpoint is None:
             raise InputError(f"The run {path} has no checkpoint yet.")
+        if "game" not in checkpoint.state:
+            raise InputError(
+                f"{path} is a run of the task {folder.read_config()['task']}, which has no game."
+            )
         spec, teams = read_lineup(checkpoint.state)
         weights = {team.name: checkpoint.groups[f"weights/{team.name}"] for team in teams}
-        return cls(folder, spec, {team.name: team for team in teams}, weights)
+        config = checkpoint.state.get("config") or folder.read_config()
+        return cls(folder, spec, {team.name: team for team in teams}, weights, config)
 
     def team(self, name: str) -> Team:
         if name not in self.teams:

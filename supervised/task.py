@@ -96,7 +96,7 @@ class Task(ABC, Generic[Config]):
         return [Stage()]
 
     def enter_stage(self, model: Any, stage: Stage) -> nn.Module:
-        """The model for a later stage, from the best of the one before. It must match `build_model(stage)`."""
+        """A later stage's model, from the best of the one before. It must match `build_model(stage)`."""
         return model
 
     def after_backward(self, model: Any, step: Step) -> None:

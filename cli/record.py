@@ -1,0 +1,34 @@
+"""`huddle record`."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from .arguments import OverrideArguments, check_keys, check_options, count
+from .output import counted, say
+from .runs import RunArgument
+
+
+def record(
+    context: typer.Context,
+    run: RunArgument,
+    out: Annotated[str, typer.Option("--out", "-o", metavar="FILE", help="A new file, such as demos.npz.")],
+    overrides: OverrideArguments = None,
+    episodes: Annotated[
+        int | None, typer.Option(parser=count, metavar="N", help="How many to play. Default: 1000.")
+    ] = None,
+    greedy: Annotated[
+        bool, typer.Option("--greedy", help="Take the likeliest action, not a sample.")
+    ] = False,
+) -> None:
+    """Record a run's policy at play, for `huddle train clone`."""
+    check_options(context, [run, *(overrides or [])])
+    check_keys(context, overrides or [])
+    from ..supervised.cloning import record as recording
+
+    lengths = recording.record(
+        run, out, overrides, episodes=episodes or recording.EPISODES, greedy=greedy
+    ).lengths
+    say(f"Recorded {counted(len(lengths), 'episode')}, {counted(lengths.sum(), 'env step')}.")
+    say(f"Clone them with `huddle train clone {shlex.quote(f'data={out}')}`.")

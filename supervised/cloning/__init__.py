@@ -1,0 +1,1 @@
+"""From imitation to reinforcement: recorded episodes, and the task that clones them into a policy."""
