@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 # name: (its settings, which import no torch; the task; what `huddle list` says). Modules are in this package.
 TASKS: dict[str, tuple[str, str, str]] = {
     "clone": ("cloning.config:CloneConfig", "cloning.task:CloneTask", "Imitate recorded episodes of a game"),
+    "generate": (
+        "generation.config:GenerationConfig",
+        "generation.task:GenerationTask",
+        "Generate a team's tracks under macro-goals",
+    ),
+    "player": ("player.config:PlayerConfig", "player.task:PlayerTask", "Imitate one player's steps and goals"),
 }
 
 
