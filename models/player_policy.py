@@ -16,6 +16,9 @@ from .layers import Dense, mlp
 from .player_scene import Geometry, Scene
 
 Variant = Literal["attention", "concatenation", "gru_cnn", "cnn"]
+Encoder = Callable[[int], nn.Module]  # makes a scene's encoder with so many outputs
+Memory = Tensor | tuple[Tensor, Tensor] | None
+CELLS = {"gru": nn.GRU, "lstm": nn.LSTM}
 HIERARCHIES = ("attention", "concatenation")
 GOAL_FEATURES = 8  # see `PlayerPolicy._goal_features`
 
@@ -47,32 +50,26 @@ class GridHead(nn.Module):
 
 
 class Branch(nn.Module):
-    """An encoder, a GRU unless it has no memory, and a head. It is either of the two policies."""
+    """An encoder, a recurrent cell unless it is None, and a head. It is either of the two policies."""
 
     def __init__(
-        self,
-        encoder: nn.Module,
-        seen: int,
-        width: int,
-        geometry: Geometry,
-        grid: tuple[int, int],
-        memory: bool,
+        self, encoder: Encoder, cell: str | None, width: int, geometry: Geometry, grid: tuple[int, int]
     ) -> None:
         super().__init__()
-        self.encoder, self.geometry = encoder, geometry
-        self.own = mlp(4, width - seen, 1, "relu")
-        self.gru = nn.GRU(width, width, batch_first=True) if memory else None
-        self.dense = mlp(width, width, 1 if memory else 3, "relu")
+        self.encoder, self.geometry = encoder(width // 2), geometry
+        self.own = mlp(4, width - width // 2, 1, "relu")
+        self.cell = CELLS[cell](width, width, batch_first=True) if cell else None
+        self.dense = mlp(width, width, 1 if cell else 3, "relu")
         self.head = GridHead(width, grid)
 
-    def forward(self, scene: Scene, memory: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
-        """The head's input [B, T, H], and the memory [1, B, H] after the last frame."""
+    def forward(self, scene: Scene, memory: Memory = None) -> tuple[Tensor, Memory]:
+        """The head's input [B, T, H], and the memory after the last frame."""
         low, size = (scene.player.new_tensor(each) for each in self.geometry[:2])
         own = torch.cat([4 * (scene.player - low) / size - 2, 4 * scene.last_step / self.geometry.reach], -1)
         features = torch.cat([self.encoder(scene), self.own(own)], -1)
-        if self.gru is not None:
+        if self.cell is not None:
             with torch.autocast(features.device.type, enabled=False):
-                recalled, memory = self.gru(features.float(), memory)
+                recalled, memory = self.cell(features.float(), memory)
             features = features + recalled
         return self.dense(features), memory
 
@@ -82,16 +79,15 @@ class PlayerPolicy(nn.Module):
 
     centres: Tensor
 
-    def __init__(
-        self, variant: Variant, geometry: Geometry, width: int, encoder: Callable[[int], nn.Module]
-    ) -> None:
-        """`encoder` makes a scene's encoder with so many outputs."""
+    def __init__(self, variant: Variant, geometry: Geometry, encoder: Encoder, cell: str, width: int) -> None:
         super().__init__()
-        self.variant, self.geometry, seen = variant, geometry, width // 2
-        self.micro = Branch(encoder(seen), seen, width, geometry, geometry.action_grid, variant != "cnn")
+        self.variant, self.geometry = variant, geometry
+        self.micro = Branch(
+            encoder, None if variant == "cnn" else cell, width, geometry, geometry.action_grid
+        )
         self.macro = self.join = None
         if variant in HIERARCHIES:
-            self.macro = Branch(encoder(seen), seen, width, geometry, geometry.goal_grid, True)
+            self.macro = Branch(encoder, cell, width, geometry, geometry.goal_grid)
             actions = geometry.action_grid[0] * geometry.action_grid[1]
             inputs, outputs = (0, actions) if variant == "attention" else (width, width)
             hidden = mlp(GOAL_FEATURES + inputs, width, 2, "relu")
@@ -99,7 +95,7 @@ class PlayerPolicy(nn.Module):
         centres = torch.cartesian_prod(*(torch.arange(float(cells)) for cells in geometry.goal_grid))
         self.register_buffer("centres", centres, persistent=False)  # [G, 2], in goal cells
 
-    def goal_logits(self, scene: Scene, memory: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+    def goal_logits(self, scene: Scene, memory: Memory = None) -> tuple[Tensor, Memory]:
         """[B, T, G], and the macro-policy's memory."""
         assert self.macro is not None
         features, memory = self.macro(scene, memory)

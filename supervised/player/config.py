@@ -14,6 +14,7 @@ from ..trajectories.forecast_config import ForecastConfig
 class PlayerModelConfig(Settings):
     name: Literal["attention", "concatenation", "gru_cnn", "cnn"] = "attention"
     encoder: Literal["raster", "coordinates"] = "raster"
+    cell: Literal["gru", "lstm"] = "gru"
     width: int = Field(default=96, ge=4, le=4096)
     raster_cells: int = Field(default=25, ge=4, le=200)  # along the longer side: 2 ft each on a half court
     channels: int = Field(default=8, ge=1, le=256)  # of the first convolution; the second has twice as many

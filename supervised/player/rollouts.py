@@ -62,7 +62,7 @@ class Rollouts:
         return realism(both[0], both[1:], present, self.scales.field, self.scales.frame_seconds)
 
     def _steering(self, batch: Batch, free: Tensor, step: Step) -> dict[str, Tensor]:
-        """Each player is sent to a cell drawn uniformly from all, and must come within a cell's side of it."""
+        """Each player is sent to a cell drawn uniformly, and must come within a cell's side of it."""
         grid = self.scales.labeller.grid
         goals = (step.uniform() * grid.goals).long()
         point = torch.as_tensor(grid.centres(), device=goals.device)[goals, None]  # [B, 1, 2]

@@ -56,7 +56,7 @@ class PlayerTask(Task[PlayerConfig]):
                 raise InputError(f"The model was trained with {key}={value}, which cannot change.")
         raster = partial(RasterEncoder, geometry, model.raster_cells, model.channels)
         encoder = raster if model.encoder == "raster" else partial(CoordinateEncoder, geometry)
-        return PlayerPolicy(model.name, geometry, model.width, encoder)
+        return PlayerPolicy(model.name, geometry, encoder, model.cell, model.width)
 
     def stages(self) -> Sequence[Stage]:
         if not self.config.model.has_goals:

@@ -83,7 +83,8 @@ def check_like_training(tracks: Trajectories, frame_seconds: float, field: Field
     if field and ((starts < field.low) | (starts > field.low + field.size)).any(1).mean() > 0.5:
         raise InputError(
             f"Most agents start off the field that the model is trained on, where x is from {field.x_min:g} "
-            f"to {field.x_max:g} and y from {field.y_min:g} to {field.y_max:g}. Check the unit and dataset.field."
+            f"to {field.x_max:g} and y from {field.y_min:g} to {field.y_max:g}. "
+            "Check the unit and dataset.field."
         )
 
 

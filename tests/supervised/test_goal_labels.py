@@ -1,6 +1,7 @@
 """Goal labels and the built-in data sets, against plain loops."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from huddle.supervised.trajectories.synthetic import FORMATIONS, boids, formatio
 
 def label_track(xy, standing_step, window):
     cell = [10 * int(min(max(x, 0), 44.9) // 5) + int(min(max(y, 0), 49.9) // 5) for x, y in xy]
-    stands = [np.linalg.norm(b - a) < standing_step for a, b in zip(xy, xy[1:], strict=False)] + [True]
+    stands = [np.linalg.norm(b - a) < standing_step for a, b in pairwise(xy)] + [True]
     goals = cell[:]
     for t in reversed(range(len(xy) - 1)):
         arrives = (t + 1) % window == 0 if window else stands[t] and not stands[t + 1]

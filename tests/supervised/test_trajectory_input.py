@@ -190,7 +190,7 @@ def test_faults_of_a_table_are_named(tmp_path, change, message):
 def test_a_misspelt_role_is_refused(tmp_path):
     rows = [[*row, ("offence", "defence")[row[1] - 1]] for row in rows_of(walk(4, 2))]
     rows[2][-1] = "ofence"
-    with pytest.raises(InputError, match="line 4: Unknown role 'ofence'. Did you mean 'offence'"):
+    with pytest.raises(InputError, match=r"line 4: Unknown role 'ofence'. Did you mean 'offence'"):
         windows(write(tmp_path / "a.csv", rows, "frame,agent,x,y,role"))
 
 
