@@ -114,7 +114,7 @@ class Tracker:
         self._send({"picture": name, "png": png.hex()})
 
     def show_clip(self, name: str, gif: bytes, step: int) -> None:
-        self._send({"clip": name, "gif": gif.hex(), "at": {self._step_key: step}})
+        self._send({"clip": name, "gif": gif.hex(), "at": {self.step_key: step}})
 
     def finish(self, exit_code: int = 0) -> None:
         if self._relay is None:

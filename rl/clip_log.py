@@ -8,7 +8,7 @@ from ..experiment.errors import InputError
 from ..experiment.tracking import Tracker
 from ..pettingzoo_envs.team_env import Arrays
 from .clip_camera import open_camera
-from .clips import ClipSettings, record
+from .clips import ClipSettings, frame_width, record
 from .plan import Plan
 from .playback import Playback
 
@@ -21,10 +21,10 @@ def check_clips(plan: Plan) -> None:
     """Refuse clips of a game that cannot be drawn, before any time is spent."""
     if plan.config.wandb.clips:
         try:
-            with open_camera(_playback(plan, {})):
-                pass
+            with open_camera(playback := _playback(plan, {})) as camera:
+                frame_width(playback, camera, ClipSettings())
         except InputError as error:
-            raise InputError(f"wandb.clips is {plan.config.wandb.clips}. {error}") from None
+            raise InputError(f"No clip can be made, so set wandb.clips=0. {error}") from None
 
 
 @contextmanager

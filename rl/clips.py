@@ -1,7 +1,7 @@
 """Plays a run's teams before a camera, and makes a GIF of it."""
 
 from collections.abc import Iterator
-from itertools import count, repeat
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,14 +10,15 @@ from pydantic import Field
 from ..experiment.errors import InputError
 from ..experiment.settings import Settings
 from ..pettingzoo_envs.drawing import FPS, LARGEST, SMALLEST, Overlay
+from ..pettingzoo_envs.team_env import TeamEnv
 from . import seeds
 from .clip_camera import Camera
 from .playback import Playback
 
 if TYPE_CHECKING:
-    from .clip_overlays import Listener
-    from .fast_call import FastCall
+    from .actor import Actions
 
+MOST_PIXELS, MOST_AGENT_STEPS = 500_000_000, 50_000_000  # in a clip; they take 1 and 12 bytes of memory each
 MOST_STEPS, MOST_FPS = 10_000, 50  # browsers slow a GIF that asks for more than 50 frames a second
 FEWEST_FRAMES = 20  # by default, short episodes follow one another until there are this many
 OUTSIDE_FPS, OUTSIDE_WIDTHS = 10, (SMALLEST, 720)  # the defaults for a game that draws itself
@@ -35,77 +36,86 @@ class ClipSettings(Settings):
 
 class Clip(NamedTuple):
     gif: bytes
-    size: tuple[int, int]  # width and height
     steps: int
-    episodes: int  # that it shows to their end
     cut: bool  # `ClipSettings.steps` ended it early
 
 
 class Moment(NamedTuple):
-    """One frame. Every frame but an episode's last is followed by a step."""
+    """One frame, which shows the game before the `actions`."""
 
-    is_last: bool
-    is_done: bool  # the episode ended by itself
+    actions: "Actions | None"  # None at an episode's end
+    overlay: Overlay
+    cut: bool = False
 
 
 def record(playback: Playback, camera: Camera, settings: ClipSettings) -> Clip:
-    from ..pettingzoo_envs.drawing.film import MOST_PIXELS, Film
-    from .clip_overlays import Listener
+    from ..pettingzoo_envs.drawing.film import Film
+
+    film = Film(frame_width(playback, camera, settings))
+    seconds = 1 / (settings.fps or (FPS if camera.painter else OUTSIDE_FPS))
+    moments = _play(playback, camera.env, settings)
+    if camera.painter:  # loudness is relative to the whole clip, so all of it is played before any is drawn
+        moments = _replay(playback, camera.env, list(moments))
+    steps, cut = 0, False
+    for moment in moments:
+        film.add(camera.picture(moment.overlay), seconds if moment.actions else max(seconds, PAUSE))
+        steps, cut = steps + bool(moment.actions), moment.cut
+    return Clip(film.gif(), steps, cut)
+
+
+def frame_width(playback: Playback, camera: Camera, settings: ClipSettings) -> int:
+    """Refuses a clip that could grow too large."""
+    rows, columns = camera.picture(Overlay()).shape[:2]
+    width = settings.width or (columns if camera.painter else int(np.clip(columns, *OUTSIDE_WIDTHS)))
+    height, agents = max(1, round(rows * width / columns)), len(playback.spec.agents)
+    episode = (not playback.python_game and playback.spec.max_steps) or settings.steps
+    steps = min(settings.steps, episode * settings.episodes if settings.episodes else episode + FEWEST_FRAMES)
+    if steps > (most := MOST_PIXELS // (width * height)):
+        raise InputError(
+            f"A clip holds {most:,} steps of {width} x {height} pixels. Lower --steps or --width."
+        )
+    if steps > (most := MOST_AGENT_STEPS // agents):
+        raise InputError(f"A clip holds {most:,} steps of {agents:,} agents. Lower --steps or env.n_agents.")
+    return width
+
+
+def _play(playback: Playback, env: TeamEnv, settings: ClipSettings) -> Iterator[Moment]:
+    """Stops at each frame, with the game as the frame should show it."""
+    from .clip_players import Players, at_the_end
     from .threads import single_threaded_torch
 
-    width = camera.picture(Overlay()).shape[1]
-    film = Film(settings.width or (width if camera.painter else int(np.clip(width, *OUTSIDE_WIDTHS))))
-    seconds = 1 / (settings.fps or (FPS if camera.painter else OUTSIDE_FPS))
-    listener = Listener(playback.spec, playback.teams, playback.modules(settings.mute))
-    moments = []
-    with single_threaded_torch():
-        # Loudness is relative to the whole clip, so a painted game is played twice, in just the same way.
-        overlays = _rehearse(playback, camera, settings, listener) if camera.painter else repeat(Overlay())
-        for moment, overlay in zip(_play(playback, camera, settings, listener.calls), overlays, strict=False):
-            if film.is_full:
-                raise InputError(
-                    f"A clip holds {MOST_PIXELS:,} pixels, which is {len(film):,} frames of this size. "
-                    "Lower --steps or --width."
-                )
-            film.add(camera.picture(overlay), max(seconds, PAUSE) if moment.is_last else seconds)
-            moments.append(moment)
-    steps, episodes = sum(not m.is_last for m in moments), sum(m.is_done for m in moments)
-    cut = not moments[-1].is_done or episodes < (settings.episodes or 0)
-    return Clip(film.gif(), film.size, steps, episodes, cut)
-
-
-def _rehearse(
-    playback: Playback, camera: Camera, settings: ClipSettings, listener: "Listener"
-) -> list[Overlay]:
-    """Each frame shows what the agents say on seeing it, which is known once they have acted."""
-    from .clip_overlays import at_the_end, rescale
-
-    overlays, acted = [], False
-    for moment in _play(playback, camera, settings, listener.calls):
-        if acted:
-            overlays.append(listener.last_step())
-        if moment.is_last:
-            overlays.append(at_the_end(overlays[-1]))
-        acted = not moment.is_last
-    return rescale(overlays)
-
-
-def _play(
-    playback: Playback, camera: Camera, settings: ClipSettings, calls: "dict[str, FastCall]"
-) -> Iterator[Moment]:
-    """Stops at each frame, with the game as the frame should show it."""
-    from .block import Block
-
-    seed, steps = playback.config.seed, 0
-    block = Block(camera.env, playback.teams, calls, [seeds.EVALUATION_GAMES, seed, 0])
-    random = None if settings.greedy else np.random.default_rng([seeds.EVALUATION_NOISE, seed, 0])
+    players, steps = Players(playback, greedy=settings.greedy, mute=settings.mute), 0
+    _seed(playback, env)
     for episodes in count(1):
-        done = False
+        env.reset(np.ones(1, bool))
+        first_step, done, overlay = steps, False, Overlay()
         while not done and steps < settings.steps:
-            yield Moment(is_last=False, is_done=False)
-            done, steps = bool(block.step(random).done[0]), steps + 1
-        yield Moment(is_last=True, is_done=done)
+            with single_threaded_torch():
+                actions = players.act(env.view(), steps == first_step)
+            yield Moment(actions, overlay := players.overlay())
+            done, steps = bool(env.step(actions).done[0]), steps + 1
         enough = episodes >= settings.episodes if settings.episodes else steps + episodes >= FEWEST_FRAMES
-        if enough or steps >= settings.steps:
+        cut = steps >= settings.steps and not (done and enough)
+        yield Moment(None, at_the_end(overlay), cut)
+        if enough or cut:
             return
-        block.restart(np.ones(1, bool))
+
+
+def _replay(playback: Playback, env: TeamEnv, moments: list[Moment]) -> Iterator[Moment]:
+    from .clip_players import rescale
+
+    _seed(playback, env)
+    running = False
+    for moment, overlay in zip(moments, rescale([moment.overlay for moment in moments]), strict=True):
+        if not running:
+            env.reset(np.ones(1, bool))
+        yield moment._replace(overlay=overlay)
+        running = moment.actions is not None
+        if moment.actions is not None:
+            env.step(moment.actions)
+
+
+def _seed(playback: Playback, env: TeamEnv) -> None:
+    env.seed(
+        np.random.SeedSequence([seeds.EVALUATION_GAMES, playback.config.seed]).generate_state(1, np.uint64)
+    )

@@ -38,7 +38,8 @@ class ChoicePainter(Painter):
 
     def choices(self) -> np.ndarray:
         """int [N], or empty before the first step."""
-        return self.game.last_actions[0, :, 0] if self.steps else np.zeros(0, int)
+        last = self.game.last_actions  # a copy of a game has none
+        return last[0, :, 0] if self.steps and last is not None else np.zeros(0, int)
 
     def draw_choices(self, colours: list[Colour]) -> None:
         """`colours`: of each option, and of the lines that lead to it."""

@@ -11,13 +11,14 @@ MISS = clear(FAINT, 0.5)
 
 
 class CombatPainter(GridPainter):
-    title, agent_name = "Combat (numbers are health)", "fighter"
+    title, agent_name, radius = "Combat", "fighter", 0.32
     keys = (
         Key("square", RED, "bot"),
         Key("line", INK, "hit"),
         Key("line", MISS, "miss"),
         Key("cross", GREY, "fallen"),
         Key("square", clear(BLUE, 0.15), "in sight"),
+        Key("none", INK, "numbers: health"),
     )
 
     def shown(self) -> np.ndarray:
@@ -33,15 +34,15 @@ class CombatPainter(GridPainter):
 
     def draw_agent(self, slot: int, place: np.ndarray, colour: Colour) -> None:
         super().draw_agent(slot, place, colour)
-        self.canvas.text(place, str(self.world("units")[slot, HEALTH]), 0.5, PAPER)
+        self.canvas.text(place, str(self.world("units")[slot, HEALTH]), 0.46, PAPER)
 
     def draw_events(self) -> None:
         units, canvas = self.world("units"), self.canvas
         places = units[:, : COLUMN + 1].astype(float)
         for bot in range(self.settings.n_agents, len(units)):
             if units[bot, STANDING]:
-                canvas.square(places[bot], 0.35, RED)
-                canvas.text(places[bot], str(units[bot, HEALTH]), 0.5, PAPER)
+                canvas.square(places[bot], 0.29, RED)
+                canvas.text(places[bot], str(units[bot, HEALTH]), 0.46, PAPER)
         for unit in np.flatnonzero(units[:, TARGET] != NOBODY):
             self._draw_shot(places[unit], places[units[unit, TARGET]], bool(units[unit, HIT]))
 
@@ -53,11 +54,11 @@ class CombatPainter(GridPainter):
             return
         ahead = (end - start) / length
         aside = np.array([ahead[1], -ahead[0]])
-        tail = start + 0.22 * ahead + 0.17 * aside
-        tip = tail + ((length if hit else min(length, RANGE + 0.2)) - 0.42) * ahead
-        colour, neck = INK if hit else MISS, tip - 0.26 * ahead
-        self.canvas.line([tail, neck], 0.09, colour)
-        self.canvas.polygon([tip, neck + 0.15 * aside, neck - 0.15 * aside], colour)
+        tail = start + 0.25 * ahead + 0.15 * aside
+        tip = tail + ((length if hit else min(length, RANGE + 0.2)) - 0.48) * ahead
+        colour, neck = INK if hit else MISS, tip - 0.24 * ahead
+        self.canvas.line([tail, neck], 0.07, colour)
+        self.canvas.polygon([tip, neck + 0.13 * aside, neck - 0.13 * aside], colour)
 
     def status(self) -> str:
         fighters, bots = self.world("units")[:, STANDING].reshape(2, -1).sum(1)

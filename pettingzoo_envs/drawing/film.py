@@ -6,33 +6,23 @@ import zlib
 import numpy as np
 from PIL import Image
 
-MOST_PIXELS = 500_000_000  # in all frames together; writing takes a byte of memory for each
 BITS = 6  # of each channel, by which Pillow looks a colour up in a palette
 
 
 class Film:
     """All frames share one palette and are not dithered, so a GIF holds only what changes between them."""
 
-    def __init__(self, width: int | None = None) -> None:
-        """Frames are scaled to `width`, by default that of the first."""
-        self._width = width
-        self.size = (0, 0)  # width and height
+    def __init__(self, width: int) -> None:
+        self.size = (width, 0)  # all frames are scaled to this width, and to the height of the first
         self._frames: list[bytes] = []
         self._seconds: list[float] = []
         self._counts = np.zeros(1 << 3 * BITS, np.int64)  # of each colour
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    @property
-    def is_full(self) -> bool:
-        return (len(self) + 1) * self.size[0] * self.size[1] > MOST_PIXELS
 
     def add(self, frame: np.ndarray, seconds: float) -> None:
         """`frame`: uint8 [H, W, 3]."""
         image = Image.fromarray(frame)
         if not self._frames:
-            width = self._width or image.width
+            width = self.size[0]
             self.size = (width, max(1, round(image.height * width / image.width)))
         if image.size != self.size:
             enlarged = image.width < self.size[0]  # as a small grid is, whose cells should stay sharp
@@ -55,5 +45,5 @@ class Film:
         used = self._counts.nonzero()[0]
         levels = np.stack([used >> 2 * BITS, used >> BITS, used], 1) % (1 << BITS)
         colours = (levels * 255 / ((1 << BITS) - 1)).round().astype(np.uint8)
-        weights = np.ceil(np.sqrt(self._counts[used] / len(self))).astype(int)
+        weights = np.ceil(np.sqrt(self._counts[used] / len(self._frames))).astype(int)
         return Image.fromarray(np.repeat(colours, weights, 0)[None]).quantize(255)  # one is for "unchanged"

@@ -109,7 +109,7 @@ class Painter(ABC):
     def _draw_tag(self, tag: str, place: np.ndarray) -> None:
         if tag:
             canvas = self.canvas
-            size = np.clip(self.radius * canvas.unit, 9, self.width / 36) / canvas.unit
+            size = np.clip(self.radius * canvas.unit, 11, max(11, self.width / 36)) / canvas.unit
             height, width = 1.25 * size, canvas.text_width(tag, size) + size / 2
             half = np.array([height, width]) / 2
             corner = place + (self.radius + size / 4) * np.array([-1, 1])

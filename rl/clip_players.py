@@ -1,6 +1,4 @@
-"""Turns what the teams' modules did at each step into what a clip shows of it."""
-
-from collections.abc import Mapping
+"""The teams in a clip: their actions, and what the picture shows of their messages, goals and calls."""
 
 import numpy as np
 import torch
@@ -10,44 +8,54 @@ from ..models.recursive import EMPTY, Recursive
 from ..models.team import Columns
 from ..models.team_module import TeamModule
 from ..pettingzoo_envs.drawing import Overlay
-from ..pettingzoo_envs.spec import GameSpec
+from ..pettingzoo_envs.team_env import Arrays, View
+from . import seeds
+from .actor import Actions, Actor, empty_actions
 from .fast_call import FastCall
-from .teams import Team
+from .playback import Playback
 
 QUIETEST = 0.02  # the loudness of a clip's quietest message, unless that is no message at all
-MOST_TAGS = 100_000  # agents; beyond that none would be legible
+LOUDEST = 99  # the percentile that counts as full loudness, so that one shout does not hush all others
+MOST_TAGS = 10_000  # agents; beyond that none would be legible
 
 
-class Listener:
-    """Lets the teams act in one game, through `calls`, and keeps what they said and meant."""
+class Players:
+    """A run's teams in one game. `overlay` tells what they said and meant when they last acted."""
 
-    def __init__(self, spec: GameSpec, teams: tuple[Team, ...], modules: Mapping[str, TeamModule]) -> None:
-        self._spec, self._modules = spec, modules
-        self._slots = {team.name: team.slots(spec) for team in teams}
-        self._latest: dict[TeamModule, dict[str, np.ndarray]] = {}  # its columns in and out, less [B, T]
-        self.calls = {name: FastCall(module, self._inspect) for name, module in modules.items()}
+    def __init__(self, playback: Playback, *, greedy: bool, mute: bool) -> None:
+        self._spec = spec = playback.spec
+        modules = playback.modules(mute)
+        self._actors = [Actor(t, spec, FastCall(modules[t.name], _inspect), games=1) for t in playback.teams]
+        self._slots = {team.name: team.slots(spec) for team in playback.teams}
+        self._random = (
+            None if greedy else np.random.default_rng([seeds.EVALUATION_NOISE, playback.config.seed])
+        )
+        self._latest: dict[str, Arrays] = {}  # team -> its module's outputs, less [B, T]
 
-    def _inspect(self, module: TeamModule, columns: Columns) -> Columns:
-        with torch.no_grad():
-            outputs = module.inspect(columns)
-        both = outputs | {"talks": columns["talks"].clone()}  # the game overwrites its masks
-        self._latest[module] = {name: column[0, 0].numpy() for name, column in both.items()}
-        return outputs
+    def act(self, view: View, is_first: bool) -> Actions:
+        actions = empty_actions(self._spec, 1)
+        for actor in self._actors:
+            inputs = actor.read(view, np.array([is_first]), self._random)
+            outputs = actor.think(inputs)
+            actor.commit(outputs, actions)
+            latest = {name: column[0, 0] for name, column in outputs.items()}
+            self._latest[actor.team.name] = latest | {"talks": inputs["talks"][0, 0].copy()}
+        return actions
 
-    def last_step(self) -> Overlay:
+    def overlay(self) -> Overlay:
         """Its `loudness` is each message's length, until `rescale` has seen the whole clip."""
         n = len(self._spec.agents)
         lengths, stack, latent = None, None, None
         tags, meanings = [""] * n, {}
-        for name, module in self._modules.items():
-            columns, slots = self._latest[module], np.array(self._slots[name])
-            talks = columns["talks"]
+        for actor in self._actors:
+            module, columns = actor.call.module, self._latest[actor.team.name]
+            slots, talks = np.array(self._slots[actor.team.name]), columns["talks"]
             symbols = [column for key, column in columns.items() if key.startswith("choice/symbol")]
             if "probe/message" in columns and not symbols and not module.muted:
                 lengths = np.zeros(n, np.float32) if lengths is None else lengths
                 lengths[slots] = np.linalg.norm(columns["probe/message"], axis=-1) * talks
             numbers = {"g: goal": [columns[f"memory/{GOAL}"]]} if isinstance(module, Hierarchical) else {}
-            numbers |= {"s: symbol sent": symbols} if symbols and not module.muted else {}
+            numbers |= {"s: symbols sent": symbols} if symbols and not module.muted else {}
             for meaning, parts in numbers.items() if n <= MOST_TAGS else ():
                 meanings[meaning] = None
                 for slot, values in zip(slots[talks], np.hstack(parts)[talks].astype(int), strict=True):
@@ -58,6 +66,11 @@ class Listener:
             latent = columns.get("team/probe/latent") if latent is None else latent
         teams = self._slots if len(self._slots) > 1 else None
         return Overlay(teams, lengths, tags if meanings else None, ", ".join(meanings), stack, latent)
+
+
+def _inspect(module: TeamModule, columns: Columns) -> Columns:
+    with torch.no_grad():
+        return module.inspect(columns)
 
 
 def at_the_end(last: Overlay) -> Overlay:
@@ -74,7 +87,7 @@ def rescale(overlays: list[Overlay]) -> list[Overlay]:
     for slots in (overlays[0].teams or {"": slice(None)}).values():
         own = lengths[:, slots]
         if (sent := own > 0).any():
-            low, high = own[sent].min(), own.max()
-            share = (own - low) / (high - low) if high > 1.01 * low else 0.5
+            low, high = np.percentile(own[sent], (0, LOUDEST))
+            share = np.minimum((own - low) / (high - low), 1) if high > 1.01 * low else 0.5
             lengths[:, slots] = sent * (QUIETEST + (1 - QUIETEST) * share)
     return [overlay._replace(loudness=row) for overlay, row in zip(overlays, lengths, strict=True)]
