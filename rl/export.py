@@ -1,8 +1,8 @@
 """Writes a run's policy as files that play without Huddle, Ray or torch. See docs/export.md."""
 
 import json
+import os
 from contextlib import suppress
-from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import safetensors.numpy
 
 from ..experiment.errors import InputError
-from ..experiment.run_folder import DESKTOP_LITTER, RunFolder
+from ..experiment.run_folder import DESKTOP_LITTER
 from ..experiment.storage import Storage
 from .export_description import describe, readable
 from .saved import SavedTeams
@@ -23,11 +23,6 @@ def export_policy(run: str | Path, out: str | Path, team: str | None = None) -> 
 
     Returns the content of export.json.
     """
-    if "task" in RunFolder.open(run).read_config():
-        raise InputError(
-            f"{run} is a supervised run, and only a team that plays a game can be exported. The run's "
-            "weights are safetensors files already, in its checkpoints folder."
-        )
     saved = SavedTeams.load(run)
     teams = list(saved.teams.values()) if team is None else [saved.team(team)]
     target = Storage(out)
@@ -44,7 +39,7 @@ def export_policy(run: str | Path, out: str | Path, team: str | None = None) -> 
     for export, described in zip(exports, description["teams"].values(), strict=True):
         contents[described["graph"]] = export.graph
         contents[described["weights"]] = safetensors.numpy.save(export.weights)
-    contents["onnx_policy.py"] = files(__package__).joinpath("export_player.py").read_bytes()
+    contents["onnx_policy.py"] = Path(__file__).with_name("export_player.py").read_bytes()
     contents["README.txt"] = readable(description).encode()
     # Last, since this is what makes the folder an export.
     contents[DESCRIPTION] = json.dumps(description, indent=1, allow_nan=False).encode()
@@ -60,6 +55,10 @@ def _refuse_if_used(target: Storage) -> None:
             raise InputError(
                 f"{target.path} is not empty (it holds {min(names)}). Choose a new or empty folder."
             )
+        if target.local is not None:
+            nearest = next(folder for folder in (target.local, *target.local.parents) if folder.exists())
+            if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+                raise OSError(f"{nearest} is not a folder that you may write to.")
     except OSError as error:
         raise InputError(f"Cannot export to {target.path}: {error}") from None
 

@@ -27,7 +27,7 @@ MEANINGS = {  # the first pattern that fits a tensor's name
     "task": "an index into the tasks",
     "observation/*": "not normalised; the graph does that",
     "legal/*": "a flag for each option of each discrete action",
-    "next/*": "the next step's input of the same name",
+    "next/*": "the next step's input, named without the next/",
     "choice/*/discrete": "the option of each discrete action, from 0",
     "choice/*/continuous": "mean + std x noise, before scaling and clipping",
     "choice/*": "an inner choice of the model",
@@ -55,7 +55,8 @@ To play a PettingZoo game, with only numpy and onnxruntime installed:
         observations, _, _, _, infos = env.step(policy.act(observations, infos, env.agents))
 
 Each graph is one step of one team. A named axis is free. Along the agent axis, kinds follow each other in the
-order below. export.json holds all of this for programs, with nothing cut short."""
+order below. Gumbel noise is -log(-log(uniform)). Choices with fewer options than the widest are padded with
+options of probability 0. export.json holds all of this for programs, with nothing cut short."""
 
 
 def describe(saved: SavedTeams, exports: Sequence["TeamExport"]) -> Json:

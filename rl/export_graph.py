@@ -1,9 +1,10 @@
 """One step of a team's module as an ONNX graph. Its tensors are the module's columns without the T axis."""
 
+import io
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import replace
 
 import numpy as np
@@ -114,11 +115,11 @@ def _tidy(graph: onnx.GraphProto, axes: Axes) -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns of its own internals, and of packages that no team needs."""
+    """The exporter warns of its own internals, and prints a whole graph when it fails."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stderr(io.StringIO()):
             warnings.simplefilter("ignore")
             yield
     finally:

@@ -93,7 +93,7 @@ class OnnxTeam:
         self.places = {agent: (slot, kind, row) for slot, (agent, kind, row) in enumerate(places)}
         sizes = {"batch": 1, "agents": len(places)}
         sizes |= {f"agents_of_{kind}": len(agents) for kind, agents in members.items()}
-        self.shapes = {
+        self.shapes: Json = {
             name: [sizes.get(size, size) for size in tensor["shape"]]
             for name, tensor in about["inputs"].items()
         }

@@ -92,8 +92,10 @@ class Trial:
         parts = {}
         for part, (shape, dtype) in kind.observation_parts.items():
             shape = (self.games, len(kind.slots), *shape)
-            if dtype == "uint8":
-                parts[part] = self.random.integers(2 if part == "bits" else 256, size=shape, dtype=np.uint8)
+            if part == "bits":  # as sparse as most games', so that the probabilities do not saturate
+                parts[part] = (self.random.random(shape) < min(0.5, 4 / shape[-1])).astype(np.uint8)
+            elif dtype == "uint8":
+                parts[part] = self.random.integers(256, size=shape, dtype=np.uint8)
             else:
                 usual = self.module.normalised[f"observation/{kind.name}/{part}"]
                 parts[part] = usual.mean.numpy() + usual.std.numpy() * self.random.standard_normal(

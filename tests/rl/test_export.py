@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 
 from huddle.cli.main import app
 from huddle.experiment.errors import InputError, RunError
+from huddle.experiment.run_folder import RunFolder
 from huddle.experiment.storage import Storage
 from huddle.models import TeamModule
 from huddle.models.config import BUILT_IN_MODELS
@@ -174,7 +175,8 @@ def test_the_command_writes_a_team_that_plays_greedily(run, tmp_path):
 
 def test_nothing_is_overwritten(run, tmp_path):
     (tmp_path / "notes").write_text("mine")
-    for out, message in [(tmp_path, "not empty"), (tmp_path / "notes", "is a file")]:
+    refused = {tmp_path: "not empty", tmp_path / "notes": "is a file", tmp_path / "notes/in": "not a folder"}
+    for out, message in refused.items():
         with pytest.raises(InputError, match=message):
             export_policy(run, out)
     with pytest.raises(InputError, match="Did you mean 'left'"):
@@ -221,6 +223,7 @@ def test_a_model_that_branches_on_its_input_is_named(tmp_path):
 
 
 def test_a_supervised_run_is_refused(tmp_path):
-    (tmp_path / "config.yaml").write_text("task: babi\n")
-    with pytest.raises(InputError, match="is a supervised run"):
-        export_policy(tmp_path, tmp_path / "export")
+    with RunFolder.create(tmp_path / "run", "babi", {"task": "babi"}) as folder:
+        folder.checkpoints.save(1, {}, {})
+    with pytest.raises(InputError, match="task babi, which has no game"):
+        export_policy(tmp_path / "run", tmp_path / "export")
