@@ -1,0 +1,21 @@
+# Five fighters against five bots
+env:
+  name: combat
+  win_bonus: 0
+  mask_unseen: true
+steps: 3e6
+model:
+  cell: gru
+  memory: between
+algo:
+  critic: central
+  games: 256
+  epochs: 1
+  minibatches: 8
+  gamma: 0.99
+  gae_lambda: 0.85
+  shaping: 1
+  lr: 3e-3
+  entropy: 0.015
+evaluation:
+  episodes: 10000
