@@ -54,8 +54,9 @@ class Playback:
         spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
         if spec.tasks != saved.spec.tasks:
             raise InputError(
-                f"The policy of {path} knows the tasks {reprlib.repr(saved.spec.tasks)}, but this game lists "
-                f"{reprlib.repr(spec.tasks)}. The lists must be the same; the game may set just some of them."
+                f"The policy of {path} knows the tasks {reprlib.repr(saved.spec.tasks)} "
+                f"({len(saved.spec.tasks)} in all), but this game lists {reprlib.repr(spec.tasks)} "
+                f"({len(spec.tasks)} in all). The lists must be the same; the game may set just some of them."
             )
         teams = tuple(
             replace(saved.team(name), agents=agents) for name, agents in split_agents(config, spec).items()

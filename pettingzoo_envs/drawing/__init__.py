@@ -53,7 +53,7 @@ def make_painter(game: "BatchedGame", width: int | None = None) -> "Painter":
 
 def require_pillow() -> None:
     if find_spec("PIL") is None:
-        raise InputError("Drawing needs Pillow: pip install 'huddle-rl[analysis]'")
+        raise InputError("Drawing needs Pillow. Install Huddle with its `analysis` extra.")
 
 
 def _painter_name(game: "BatchedGame") -> tuple[str, str] | None:

@@ -53,7 +53,7 @@ class Canvas:
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """[..., 2] -> bool [...]"""
-        return ((points > -1) & (points < (self.rows, self.columns))).all(-1)
+        return np.logical_and.reduce((points > -1) & (points < (self.rows, self.columns)), -1)
 
     def grid(self) -> None:
         """Rule the unit squares, if they are large enough to tell apart."""
