@@ -25,10 +25,10 @@ def record(
     """Record a run's policy at play, for `huddle train clone`."""
     check_options(context, [run, *(overrides or [])])
     check_keys(context, overrides or [])
-    from ..supervised.cloning import record as recording
+    from ..supervised.cloning import recorder
 
-    lengths = recording.record(
-        run, out, overrides, episodes=episodes or recording.EPISODES, greedy=greedy
+    lengths = recorder.record(
+        run, out, overrides, episodes=episodes or recorder.EPISODES, greedy=greedy
     ).lengths
     say(f"Recorded {counted(len(lengths), 'episode')}, {counted(lengths.sum(), 'env step')}.")
     say(f"Clone them with `huddle train clone {shlex.quote(f'data={out}')}`.")

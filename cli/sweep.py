@@ -121,7 +121,7 @@ def _report(result: "SweepResult") -> None:
 
 
 def _goal(metric: str | None, sign: int) -> str:
-    return f"the {'highest' if sign > 0 else 'lowest'} {metric or 'main metric of the game'}"
+    return f"the {'highest' if sign > 0 else 'lowest'} {metric}" if metric else "the best main metric"
 
 
 def _trials(setting: "Setting") -> str:

@@ -58,13 +58,13 @@ class ParallelView(ParallelEnv):
             self.game.seed(np.array([seed], np.uint64))
         self.game.reset(np.ones(1, bool))
         self.agents, self._has_begun = self.possible_agents.copy(), True
-        return self._observe()
+        return self.observe()
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
             raise InputError("No episode is running: call reset() before step().")
         outcome = self.game.step({self._kind.name: self._encode(actions)})
-        observations, infos = self._observe()
+        observations, infos = self.observe()
         rewards = self._by_agent(outcome.rewards[0].tolist())
         if not outcome.done[0]:
             going_on = dict.fromkeys(self.possible_agents, False)
@@ -99,7 +99,7 @@ class ParallelView(ParallelEnv):
         timed_out = self.game.batch.steps[0] == self.game.spec.max_steps
         return ~outcome.terminated[0] & (timed_out or outcome.truncated.any())
 
-    def _observe(self) -> tuple[ByAgent, ByAgent]:
+    def observe(self) -> tuple[ByAgent, ByAgent]:
         view = self.game.view()
         observations = self.game.batch.observations[0].astype(self._kind.observation_space.dtype)
         flags = (mask[0].tolist() for mask in (view.acts, view.talks, view.alive, view.first))

@@ -45,6 +45,7 @@ class Run(RunPath):
     env_steps: int
     main_metric: str
     evaluation: dict[str, Any] | None  # as `evaluate` returns it
+    lower_is_better: bool = False  # of `main_metric`
 
     @property
     def spent(self) -> str:
@@ -99,7 +100,9 @@ def resume(path: str | Path, overrides: Overrides = None, *, on_progress: OnProg
             evaluation = folder.read_json(EVALUATION)
             if checkpoint.step >= config.steps and (evaluation or config.evaluation.episodes == 0):
                 log.info(NOTHING_TO_DO, "steps")
-                return Run(folder.path, config, checkpoint.step, spec.main_metric, evaluation)
+                return Run(
+                    folder.path, config, checkpoint.step, spec.main_metric, evaluation, spec.lower_is_better
+                )
         check_wandb(config.wandb)
         warn_if_game_changed(folder, config)
         plan, borrowed = make_plan(config, UserCode.read(folder.game_folder()).folder, teams)
@@ -149,7 +152,7 @@ def _carry_out(
             affordable = min(most, max(fewest, int(EVALUATION_SHARE * config.steps / episode_length)))
             evaluation = evaluate(folder.path, episodes=config.evaluation.episodes or affordable)
             save_evaluation(folder, tracker, evaluation)
-    return Run(folder.path, config, env_steps, main_metric, evaluation)
+    return Run(folder.path, config, env_steps, main_metric, evaluation, plan.spec.lower_is_better)
 
 
 def _check_weights(plan: Plan, checkpoint: Checkpoint) -> None:

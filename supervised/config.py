@@ -58,7 +58,7 @@ class SupervisedConfig(RunConfig):
 
     # What `data` should name, as in "a folder of bAbI files". None if the task can make its own data.
     needs_data: ClassVar[str | None] = None
-    main_metric: ClassVar[str] = "loss"  # the test metric that sweeps rank by
+    main_metric: ClassVar[str] = "loss"  # what reports compare; sweeps rank by its validation figure
     higher_is_better: ClassVar[bool] = False
 
     task: str
@@ -93,6 +93,8 @@ def load_config(source: Source | SupervisedConfig, overrides: Overrides = None) 
             f"{config.task} plays no games while it trains, so it has no runners. Use resources.cpus for "
             "more threads, or resources.learners for more processes."
         )
+    if config.wandb.clips:
+        raise InputError("wandb.clips is for runs that train in a game. Draw this one with `huddle render`.")
     if config.data is None and config.needs_data:
         raise InputError(f"{config.task} needs data=PATH: {config.needs_data}.")
     return config

@@ -20,8 +20,7 @@ RESULT_MARKS = {"metrics.jsonl", ".lease"}  # a folder that holds one is a run o
 
 def lasting_name(data: str) -> str:
     """A name for `data` that holds in any folder. In a job it stays relative: the upload is temporary."""
-    uploaded = os.environ.get("HUDDLE_JOB_FOLDER") == str(Path.cwd())
-    return data if uploaded or "://" in data else os.path.abspath(Path(data).expanduser())  # noqa: PTH100
+    return data if _in_job() or "://" in data else os.path.abspath(Path(data).expanduser())  # noqa: PTH100
 
 
 def local_path(data: str) -> Path:
@@ -35,6 +34,11 @@ def local_path(data: str) -> Path:
         neighbours = [each.name for each in path.parent.glob("*")] if os.path.isdir(path.parent) else []  # noqa: PTH112
         nearest = get_close_matches(path.name, neighbours, n=1)
         hint = f" Did you mean {path.with_name(nearest[0])}?" if nearest else ""
+        if _in_job():
+            hint += (
+                " A job seeks an absolute path on the cluster. To upload data from your own machine, give "
+                "data=PATH relative to the folder that you submit from."
+            )
         raise InputError(f"data: there is no file or folder {data}.{hint}")
     return path
 
@@ -55,6 +59,10 @@ def fingerprint(path: Path) -> str:
     except OSError as error:
         raise InputError(f"data: cannot read {error.filename or path}: {error.strerror}.") from None
     return f"sha256:{digest.hexdigest()[:32]}"
+
+
+def _in_job() -> bool:
+    return os.environ.get("HUDDLE_JOB_FOLDER") == str(Path.cwd())
 
 
 def _files(folder: Path) -> Iterator[Path]:

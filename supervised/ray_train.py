@@ -6,6 +6,7 @@ workers' nodes need to see neither the run nor the data.
 
 import copy
 import logging
+import math
 import tempfile
 import threading
 import time
@@ -46,7 +47,7 @@ class RayLearners:
         self.orders, self.answers = (
             Queue(actor_options={"num_cpus": 0, **_on_this_node()}) for _ in range(2)
         )
-        self.failure: Exception | None = None
+        self.failure: BaseException | None = None
 
     def advance(self) -> Report:
         self.orders.put("advance")
@@ -56,7 +57,7 @@ class RayLearners:
         self.orders.put("snapshot")
         return self.receive()
 
-    def receive(self, seconds: float = float("inf")) -> Any:
+    def receive(self, seconds: float = math.inf) -> Any:
         deadline = time.monotonic() + seconds
         while self.failure is None:
             with suppress(Empty):
@@ -64,13 +65,15 @@ class RayLearners:
                     raise answer
                 return answer
             if time.monotonic() > deadline:
-                raise RunError(f"The learners have not started in {seconds} s (resources.wait_seconds).")
+                raise RunError(
+                    f"The cluster has not started the learners in {seconds} s (resources.wait_seconds)."
+                )
         raise LearnersLost(str(self.failure))
 
     def fit(self, trainer: TorchTrainer) -> None:
         try:
             trainer.fit()
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # the second if Ray shuts down first
             self.failure = error
 
 
@@ -78,7 +81,7 @@ class RayLearners:
 def ray_learners(task: Task[Any], state: State, layout: Layout) -> Iterator[RayLearners]:
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     with (
-        ray_session(task.config.resources),
+        ray_session(task.config.resources) as ray_kind,
         environment(TRAIN_VARIABLES),
         tempfile.TemporaryDirectory(prefix="huddle-train-") as scratch,
     ):
@@ -100,7 +103,7 @@ def ray_learners(task: Task[Any], state: State, layout: Layout) -> Iterator[RayL
         fitting = threading.Thread(target=learners.fit, args=(trainer,), name="ray-train", daemon=True)
         fitting.start()
         try:
-            learners.receive(task.config.resources.patience)
+            learners.receive(math.inf if ray_kind == "private" else task.config.resources.patience)
             yield learners
         finally:
             learners.orders.put("stop")

@@ -48,6 +48,17 @@ class Run(RunPath):
     evaluation: dict[str, Any] | None  # as `evaluate` returns it
 
     @property
+    def main_metric(self) -> str:
+        """What a sweep ranks by unless told otherwise. Never a figure of the test data."""
+        return (
+            f"validation/{self.config.main_metric if self.config.main_metric in self.validation else 'loss'}"
+        )
+
+    @property
+    def lower_is_better(self) -> bool:
+        return not (self.config.higher_is_better and self.config.main_metric in self.validation)
+
+    @property
     def spent(self) -> str:
         return f"{self.samples:,} samples"
 

@@ -16,7 +16,7 @@ from .secrets import SecretGuard
 log = logging.getLogger(__name__)
 
 SOURCE = Path(__file__).parents[2]  # the checkout, or huddle/ in site-packages
-PACKAGES = ("cli", "cluster", "experiment", "models", "pettingzoo_envs", "rl")
+PACKAGES = ("analysis", "cli", "cluster", "experiment", "models", "pettingzoo_envs", "rl", "supervised")
 # A folder that holds one of these is a run, a sweep, W&B's own folder or a virtual environment.
 LEFT_OUT_MARKS = {"metrics.jsonl", ".lease", "latest-run", "pyvenv.cfg"}
 MAX_BYTES = 95 * 2**20  # Ray's dashboard refuses an upload past 100 MiB

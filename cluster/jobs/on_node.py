@@ -19,6 +19,7 @@ def enter_job() -> None:
     folder = Path(__file__).parents[2] / USER_FILES
     folder.mkdir(exist_ok=True)
     os.chdir(folder)
+    os.environ["HUDDLE_JOB_FOLDER"] = str(Path.cwd())  # tells a run that its relative paths are uploads
     sys.path.insert(0, str(folder))
     # `python3` is to be the Python that runs Ray, even if its virtual environment was never activated.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"

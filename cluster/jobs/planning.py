@@ -61,10 +61,14 @@ def plan_job(command: Command, include: Sequence[Path] = ()) -> Job:
         command = Command(command.name, JOB_CONFIG, [], {**command.options, **carry_on})
     elif command.name == "sweep":
         command = _pack_sweep(command, bundle)
-    elif command.name == "resume" and os.path.isfile(f"{out}/config.yaml"):  # noqa: PTH113  (it may be a URI)
-        from ...rl.config import load_config
+    elif command.name == "resume":
+        data = parse_overrides(command.overrides).get("data")
+        if os.path.isfile(f"{out}/config.yaml"):  # noqa: PTH113  (it may be a URI)
+            from ...supervised.any_run import load_config
 
-        load_config(out, command.overrides)
+            data = getattr(load_config(out, command.overrides), "data", None)
+        for path in _data_to_upload(data):
+            bundle.add_in_place(path)
     for path in include:
         bundle.add_in_place(path)
     return Job(command, typed, out, bundle)
@@ -86,17 +90,20 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
     from ...pettingzoo_envs.builtin import game_class
     from ...pettingzoo_envs.loading import pack_game
     from ...pettingzoo_envs.loading_names import built_in_name
-    from ...rl.config import load_config
-    from ...rl.presets import PRESET_FOLDER
+    from ...supervised.any_run import PRESETS, is_supervised, load_config
 
-    env = load_config(command.source, command.overrides).env
-    if game := built_in_name(env.name):  # any other game may need what only the cluster has
-        validate(game_class(game).Settings, env.arguments, prefix="env")
-    config = read_config(command.source, command.overrides, PRESET_FOLDER)
+    config = read_config(command.source, command.overrides, PRESETS)
+    checked = load_config(config)
+    arguments = _game_arguments(config)
+    # Any other game may need what only the cluster has.
+    if not is_supervised(config) and (game := built_in_name(checked.model_dump()["env"]["name"])):
+        validate(game_class(game).Settings, arguments, prefix="env")
+    for path in _data_to_upload(getattr(checked, "data", None)):
+        bundle.add_in_place(path)
     _check_references(config)
     for key, value in flatten(config).items():
         if _names_code(key, value):
-            name, files = pack_game(value, arguments=env.arguments if key == "env.name" else {})
+            name, files = pack_game(value, arguments=arguments if key == "env.name" else {})
             config = merge(config, parse_overrides({key: name}))
             for relative, file in files.items():
                 bundle.add_file(relative, file)
@@ -110,19 +117,19 @@ def _pack_config(command: Command, bundle: Bundle) -> dict[str, Any]:
 def _pack_sweep(command: Command, bundle: Bundle) -> Command:
     """The sweep file travels unchanged, so what it names must lie at the same paths there."""
     from ...pettingzoo_envs.loading import game_files
-    from ...rl.config import load_config
-    from ...rl.presets import PRESET_FOLDER
+    from ...supervised.any_run import PRESETS
     from ..sweeps.plan import load_sweep
 
     sweep_file = Path(command.source or "")
     sweep = load_sweep(sweep_file, command.overrides, with_games=False)
-    paths = [path for source in sweep.bases if source for path in config_files(source, PRESET_FOLDER)]
+    paths = [path for source in sweep.bases if source for path in config_files(source, PRESETS)]
     code: dict[str, tuple[str, dict[str, Any]]] = {}  # each name with its arguments, once
     for config in map(sweep.config_of, sweep.samples()):
         _check_references(config)
+        paths += _data_to_upload(config.get("data"))
         for key, value in flatten(config).items():
             if _names_code(key, value):
-                arguments = load_config(config).env.arguments if key == "env.name" else {}
+                arguments = _game_arguments(config) if key == "env.name" else {}
                 code[repr((value, arguments))] = value, arguments
             elif key.startswith("env."):
                 paths += map(Path, filter(_names_local_data, value if isinstance(value, list) else [value]))
@@ -131,6 +138,24 @@ def _pack_sweep(command: Command, bundle: Bundle) -> Command:
         bundle.add_in_place(path)
     bundle.add_file(sweep_file.name, sweep_file)
     return Command(command.name, f"./{sweep_file.name}", command.overrides, command.options)
+
+
+def _game_arguments(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.get("env", {}).items() if key not in ("name", "wrappers")}
+
+
+def _data_to_upload(data: object) -> list[Path]:
+    """A relative `data` travels with the job. An absolute path or a URI is for the cluster to read."""
+    from ...supervised.data_source import local_path
+
+    if data is None or "://" in str(data) or str(data).startswith("/"):
+        return []
+    if str(data).startswith("~"):
+        raise InputError(
+            f"data is {data}, but the cluster has another home folder. Give a relative path to upload the "
+            "data, or an absolute one on the cluster's shared storage."
+        )
+    return [local_path(str(data))]
 
 
 def _check_references(config: Mapping[str, Any]) -> None:

@@ -31,6 +31,7 @@ class Trial:
     error: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)  # the latest value of each, and eval/NAME
     main_metric: str | None = None
+    lower_is_better: bool = False  # of the main metric
     at_bands: list[float] = field(default_factory=list)  # the sweep's metric at hyperband's bands
     best: float | None = None  # and its best value so far
     evaluations: dict[str, Any] = field(

@@ -18,7 +18,7 @@ RUN_METRICS = (
 )
 
 
-def check_games(configs: Iterable[TrainConfig], metric: str | None, faults: Faults) -> None:
+def check_games(configs: Iterable[object], metric: str | None, faults: Faults) -> None:
     from ...rl.plan import make_plan
 
     shape = {
@@ -28,7 +28,8 @@ def check_games(configs: Iterable[TrainConfig], metric: str | None, faults: Faul
         "model": True,
         "algo": {"games", "rollout", "minibatches"},
     }
-    distinct = {repr(config.model_dump(include=shape)): config for config in configs}
+    games = (config for config in configs if isinstance(config, TrainConfig))
+    distinct = {repr(config.model_dump(include=shape)): config for config in games}
     deadline = time.monotonic() + CHECK_SECONDS
     for config in distinct.values():
         with faults.collect():

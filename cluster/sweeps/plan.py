@@ -10,8 +10,8 @@ from typing import Any
 
 from ...experiment.config import Overrides, flatten, merge, parse_overrides, read_config, read_yaml
 from ...experiment.errors import InputError
-from ...rl.config import TrainConfig, load_config
-from ...rl.presets import PRESET_FOLDER
+from ...experiment.runs import MACHINE_KEYS
+from ...supervised.any_run import PRESETS, AnyConfig, is_supervised, load_config
 from . import search
 from .file import (
     EXAMPLE_COMMAND,
@@ -26,11 +26,11 @@ from .file import (
 )
 from .games import check_games
 from .parameters import Parameter
+from .tasks import check_tasks, data_versions
 
 log = logging.getLogger(__name__)
 
 PRESET = "preset"
-MACHINE_KEYS = ("resources", "wandb", "checkpoint")  # sections that may change when a sweep carries on
 CHECKED_TRIALS = 300  # whole configs tried in advance, besides every listed value on its own
 
 
@@ -41,16 +41,16 @@ class Sweep:
     command: Command
     overrides: dict[str, Any]  # nested; laid over everything else
     bases: dict[str | None, dict[str, Any]]  # by preset or file, read once so that edits cannot split a sweep
-    configs: list[TrainConfig] = field(default_factory=list)  # of `samples`, for the checks that come later
+    configs: list[AnyConfig] = field(default_factory=list)  # of `samples`, for the checks that come later
 
     @property
     def metric(self) -> str | None:
-        """None stands for the game's main metric."""
+        """None stands for the main metric of the game, or of the task on its validation data."""
         return self.file.metric.name if self.file.metric else None
 
     @property
     def sign(self) -> int:
-        """A score times this is better when higher."""
+        """A score times this is better when higher. With no metric named, the trials say: `Supplier.sign`."""
         return -1 if self.file.metric and self.file.metric.goal == "minimize" else 1
 
     def size(self, count: int | None = None) -> int | None:
@@ -80,9 +80,8 @@ class Sweep:
             config = merge(base, self.overrides)
             bases[source or "config"] = {key: config[key] for key in config if key not in MACHINE_KEYS}
         order = [name for name, parameter in self.parameters.items() if not parameter.is_fixed]
-        return {"method": self.file.method, "parameters": swept, "order": order, "base": bases} | (
-            stopping or {}
-        )
+        definition = {"method": self.file.method, "parameters": swept, "order": order, "base": bases}
+        return definition | (stopping or {}) | data_versions(self.configs)
 
     def samples(self) -> Iterator[dict[str, Any]]:
         """The values of the first trials, then the first trial with each listed or extreme value in turn."""
@@ -124,6 +123,7 @@ def load_sweep(
     except InputError as error:
         faults.add(str(error))
         raise faults.error() from None
+    check_tasks(sweep.configs, sweep.metric, faults, with_data=with_games)
     if with_games:
         metric = flatten(data).get("metric.name")  # known even if the header has a mistake
         check_games(sweep.configs or _games_alone(sweep), metric and str(metric), faults)
@@ -146,12 +146,12 @@ def _assemble(
     return sweep
 
 
-def _games_alone(sweep: Sweep) -> Iterator[TrainConfig]:
+def _games_alone(sweep: Sweep) -> Iterator[AnyConfig]:
     """So that a mistake in every trial's config does not hide one in the game's settings."""
     for values in sweep.samples():
         with suppress(InputError):
-            config = sweep.config_of(values)
-            yield load_config({key: config[key] for key in ("env", "teams") if key in config})
+            if not is_supervised(config := sweep.config_of(values)):
+                yield load_config({key: config[key] for key in ("env", "teams") if key in config})
 
 
 def _refuse_overridden(
@@ -169,10 +169,10 @@ def _read_bases(command: Command, parameters: Mapping[str, Parameter]) -> dict[s
     sources = parameters[PRESET].extremes() if PRESET in parameters else [command.source]
     if PRESET in parameters and not all(isinstance(source, str) for source in sources):
         raise InputError("parameters.preset should list names of presets or YAML files.")
-    names_game = any(name in ("env", "env.name") for name in parameters)
+    names_game = any(name in ("env", "env.name", "task") for name in parameters)
     if sources == [None] and not (command.before or command.after or names_game):
         raise InputError(f"Say what to train: add {EXAMPLE_COMMAND}, or a `preset` parameter.")
-    return {source: read_config(source, command.before, PRESET_FOLDER) for source in sources}
+    return {source: read_config(source, command.before, PRESETS) for source in sources}
 
 
 def _warn_of_traps(data: Mapping[str, Any], sweep: Sweep) -> None:

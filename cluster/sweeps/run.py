@@ -10,9 +10,9 @@ from ...experiment.interrupts import StopRequest, catch_interrupts
 from ...experiment.local_ray import ray_session
 from ...experiment.tracking import check_wandb
 from ...experiment.yaml_text import dump_yaml
-from ...rl.config import load_config
 from ...rl.nodes import on_cluster
 from ...rl.placement import usable_cores
+from ...supervised.any_run import load_config
 from .file import EVALUATION, require_package
 from .folder import SweepFolder, Trial
 from .plan import Sweep, load_sweep
@@ -106,7 +106,7 @@ def summarize(supplier: Supplier, *, interrupted: bool) -> SweepResult:
     sweep, folder = supplier.sweep, supplier.folder
     trials = list(folder.trials.values())
     metric = metric_of(supplier)
-    settings = rank(trials, supplier.score, sweep.sign)
+    settings = rank(trials, supplier.score, supplier.sign)
     keys = dict.fromkeys(key for setting in settings for key in setting.parameters)
     columns = [key for key in keys if key not in sweep.parameters or not sweep.parameters[key].is_fixed]
     header = ["rank", *columns, metric, "low", "high", "seeds", "finished", "trials"]
@@ -133,7 +133,9 @@ def summarize(supplier: Supplier, *, interrupted: bool) -> SweepResult:
         folder.write(BEST, dump_yaml(config.model_dump(mode="json", exclude_unset=True)).encode())
         best_config = folder.storage.path_of(BEST)
     failed = [trial for trial in trials if trial.state == "failed"]
-    return SweepResult(folder.path, metric, sweep.sign, columns, settings, best_config, failed, interrupted)
+    return SweepResult(
+        folder.path, metric, supplier.sign, columns, settings, best_config, failed, interrupted
+    )
 
 
 def metric_of(supplier: Supplier) -> str:

@@ -11,6 +11,7 @@ from ...experiment.errors import InputError, unknown_name
 from ...experiment.run_folder import RunFolder
 from ...experiment.statistics import Estimate
 from ...experiment.tracking import Tracker, check_wandb
+from ...rl.config import TrainConfig
 from ...rl.user_code import make_games
 from .file import require_package
 from .folder import SweepFolder, Trial
@@ -69,9 +70,11 @@ def run_scale(
     }
     require_package("matplotlib", "The plot")
     sweep = load_sweep(file, origin="The study")
-    game = make_games(sweep.configs[0], 1)
+    if not isinstance(config := sweep.configs[0], TrainConfig):
+        raise InputError(f"A scaling study trains teams in a game, and {config.task} is a supervised task.")
+    game = make_games(config, 1)
     game.close()
-    check_wandb(sweep.configs[0].wandb)
+    check_wandb(config.wandb)
     name = f"scale-{Path(source).stem}" if source else "scale"
     with SweepFolder(out, name, sweep.definition() | {"episodes": episodes}) as folder:
         study = _Study(sweep, folder, key, episodes, game.spec.size_free)
@@ -80,7 +83,7 @@ def run_scale(
         sizes = [_measure(folder, trial, key, metric) for trial in trials if trial.state == "finished"]
         sizes.sort(key=lambda size: size.agents)
         if sizes and not interrupted:
-            _write(study, sizes, metric, source or sweep.configs[0].env.name)
+            _write(study, sizes, metric, source or config.env.name)
         return ScaleResult(
             folder.path, metric, sizes, [t for t in trials if t.state == "failed"], interrupted
         )

@@ -55,6 +55,14 @@ class Supplier(ABC):
         """Further fields of the trial's `Job`."""
         return {}
 
+    @property
+    def sign(self) -> int:
+        """A score times this is better when higher."""
+        by_default = not self.sweep.metric and any(
+            each.lower_is_better for each in self.folder.trials.values()
+        )
+        return -1 if by_default else self.sweep.sign
+
     def score(self, trial: Trial) -> float | None:
         return trial.score(self.sweep.metric or trial.main_metric or "")
 
@@ -76,10 +84,11 @@ class Supplier(ABC):
         return f"{over} done, {len(live)} under way: {'; '.join(shown)}"
 
     def _progress(self, trial: Trial) -> str:
-        if "env_steps" not in trial.metrics:
+        key = "env_steps" if "env_steps" in trial.metrics else "samples"
+        if key not in trial.metrics:
             return "before its first iteration"
         metric = self.sweep.metric or trial.main_metric
-        return f"at {trial.metrics['env_steps']:,.0f} env steps, {metric} {show(self.score(trial))}"
+        return f"at {trial.metrics[key]:,.0f} {key.replace('_', ' ')}, {metric} {show(self.score(trial))}"
 
 
 class Search(Supplier):

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unittest.mock import patch
 
 from ray import tune
@@ -21,12 +21,10 @@ from ray.experimental import internal_kv
 from ...experiment.errors import InputError, RunError
 from ...experiment.metrics_log import plain
 from ...experiment.run_folder import RunFolder
+from ...experiment.runs import MACHINE_KEYS, Progress
 from ...experiment.yaml_text import dump_yaml, parse_yaml
+from ...supervised.any_run import package_of
 from .file import EVALUATION
-from .plan import MACHINE_KEYS
-
-if TYPE_CHECKING:
-    from ...rl import Progress
 
 log = logging.getLogger(__name__)
 
@@ -78,14 +76,15 @@ def run_trial(tune_config: dict[str, Any]) -> None:
 
 
 def _train(job: Job, reporter: "_Reporter") -> dict[str, Any]:
-    from ... import rl
-
+    runs = package_of(job.config)
     if RunFolder.exists(job.out):
         machine = {key: job.config[key] for key in MACHINE_KEYS if key in job.config}
-        run = rl.resume(job.out, machine, on_progress=reporter.on_progress)
+        run = runs.resume(job.out, machine, on_progress=reporter.on_progress)
     else:
-        run = rl.train(job.config, out=job.out, on_progress=reporter.on_progress)
+        run = runs.train(job.config, out=job.out, on_progress=reporter.on_progress)
     reporter.read_run()
+    chosen = getattr(run, "validation", {})  # a supervised run's best weights need not be its last
+    reporter.metrics |= _numbers({f"validation/{name}": value for name, value in chosen.items()})
     for name, estimate in (run.evaluation or {}).get("metrics", {}).items():
         reporter.metrics |= _numbers({EVALUATION + name: estimate["mean"]})
     evaluations = {}
@@ -93,11 +92,12 @@ def _train(job: Job, reporter: "_Reporter") -> dict[str, Any]:
         if not run.finished or _is_asked_to_stop(job.stop_key):
             return {"state": "stopped"}
         try:
-            evaluations[label] = rl.evaluate(job.out, overrides, episodes=job.episodes)["metrics"]
+            evaluations[label] = runs.evaluate(job.out, overrides, episodes=job.episodes)["metrics"]
         except InputError as error:  # such as a model that fits one team size only
             log.warning("not evaluated with %s. %s", overrides, error)
     state = "finished" if run.finished else "stopped"
-    return {"state": state, "main_metric": run.main_metric, "evaluations": plain(evaluations)}
+    main = {"main_metric": run.main_metric, "lower_is_better": run.lower_is_better}
+    return {"state": state, "evaluations": plain(evaluations), **main}
 
 
 class _Reporter(logging.Handler):
@@ -114,14 +114,14 @@ class _Reporter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self._warnings.append(record.getMessage())
 
-    def on_progress(self, progress: "Progress") -> bool:
+    def on_progress(self, progress: Progress) -> bool:
         logged = len(self._curve)
         if self._sent is None:
             self.read_run()  # a resumed run has earlier rows
         else:
             self._take(progress.row)
         at_band = len(self._curve) > logged and len(self._curve) in self._job.bands
-        is_last = progress.row["env_steps"] >= progress.total_steps
+        is_last = progress.done >= progress.total_steps
         if self._sent is None or at_band or is_last or time.monotonic() - self._sent > REPORT_SECONDS:
             # Returns once the driver has decided.
             self.send({"main_metric": progress.main_metric, "process_peak_mb": _process_peak_mb()})

@@ -95,7 +95,7 @@ class CloneConfig(SupervisedConfig):
         }
         has_memory = any(_may_remember(team.model) for team in plan.teams)
         fitted = self._fitted(header.lengths.tolist(), len(plan.spec.agents), has_memory)
-        return validate(type(self), merge(merge(given, fitted), filled)), files
+        return validate(type(self), merge(given, fitted) | filled), files
 
     def _fitted(self, lengths: list[int], agents: int, has_memory: bool) -> dict[str, Any]:
         sequence = self.imitation.sequence or (min(max(lengths), SEQUENCE) if has_memory else 1)

@@ -38,12 +38,10 @@ def record(
 
     `overrides` may change the game or the seed, as in `evaluate`.
     """
-    if not 1 <= episodes <= MAX_EPISODES or episodes % 1:
-        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
-    playback, episodes = Playback.open(run, overrides), int(episodes)
+    playback = Playback.open(run, overrides)
     config, spec = playback.config, playback.spec
     fitting = min(BLOCK_AGENTS // len(spec.agents), MOST_OBSERVATION_BYTES // 8 // observation_bytes(spec))
-    games = max(1, min(episodes, fitting, BLOCK_PYTHON_GAMES if playback.python_game else fitting))
+    games = max(1, min(checked(episodes), fitting, BLOCK_PYTHON_GAMES if playback.python_game else fitting))
     limit = (not playback.python_game and spec.max_steps) or config.evaluation.max_steps
     with new_file(out) as file, closing(playback.games(games)) as env:
         from ...rl.actor import acting_call
@@ -66,7 +64,7 @@ class Tape:
     """Collects whole episodes. Each game gives a fixed number, since the first to end are the short ones."""
 
     def __init__(self, env: TeamEnv, episodes: int, limit: int) -> None:
-        self.env, self.episodes, self.limit = env, episodes, limit
+        self.env, self.episodes, self.limit = env, checked(episodes), limit
         self._episode = np.arange(env.games)  # the number of the one that each game is playing
         self._lengths = np.zeros(env.games, np.int64)
         self._steps: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -112,6 +110,12 @@ class Tape:
         if len(self._numbers) % 16 == 1:
             begun = min(self.episodes, int(self._episode.max()) + 1)
             check_size(self._bytes * self.episodes // begun, f"A recording of {self.episodes:,} episodes")
+
+
+def checked(episodes: float) -> int:
+    if not 1 <= episodes <= MAX_EPISODES or episodes % 1:
+        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
+    return int(episodes)
 
 
 @contextmanager
