@@ -93,6 +93,8 @@ def load_config(source: Source | SupervisedConfig, overrides: Overrides = None) 
             f"{config.task} plays no games while it trains, so it has no runners. Use resources.cpus for "
             "more threads, or resources.learners for more processes."
         )
+    if config.speed.compile is True:
+        raise InputError("speed.compile is for runs that train in a game. Supervised tasks are not compiled.")
     if config.wandb.clips:
         raise InputError("wandb.clips is for runs that train in a game. Draw this one with `huddle render`.")
     if config.data is None and config.needs_data:
