@@ -11,10 +11,12 @@ from typer.core import TyperGroup
 from ..experiment.errors import InputError, RunError
 from ..experiment.versions import VERSION
 from . import jobs, runs
+from .analyze import analyze
 from .arguments import TAKES_OVERRIDES
 from .check_env import check_env
 from .doctor import doctor
 from .export import export
+from .generate import generate
 from .listing import list_choices
 from .record import record
 from .render import render
@@ -87,6 +89,7 @@ app.command("resume", context_settings=TAKES_OVERRIDES)(runs.resume)
 app.command("eval", context_settings=TAKES_OVERRIDES)(runs.evaluate)
 app.command("record", context_settings=TAKES_OVERRIDES)(record)
 app.command("render", context_settings=TAKES_OVERRIDES)(render)
+app.command("generate", context_settings=TAKES_OVERRIDES)(generate)
 app.command("export")(export)
 app.command("list")(list_choices)
 app.command("check-env", context_settings=TAKES_OVERRIDES)(check_env)
@@ -96,4 +99,5 @@ app.add_typer(jobs.app, name="jobs")
 app.command("sweep", context_settings=TAKES_OVERRIDES)(sweep)
 app.command("agent", context_settings=TAKES_OVERRIDES)(agent)
 app.command("scale", context_settings=TAKES_OVERRIDES)(scale)
+app.command("analyze", context_settings=TAKES_OVERRIDES)(analyze)
 app.command("report")(report)

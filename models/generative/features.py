@@ -39,7 +39,7 @@ def closeness(position: Tensor, present: Tensor) -> Tensor:
 
 
 def motion(recent: Tensor, layout: Layout) -> Tensor:
-    """[B, LAGS + T, N, 2] -> [B, T, N, 8]: the velocity first, then its last two changes, and their lengths."""
+    """[B, LAGS + T, N, 2] -> [B, T, N, 8]: the velocity, its last two changes, and two lengths."""
     steps = recent.diff(dim=1)
     velocity, changes = steps[:, LAGS - 1 :] / layout.step_scale, steps.diff(dim=1) / layout.change_scale
     now, before = changes[:, 1:], changes[:, :-1]
@@ -47,7 +47,7 @@ def motion(recent: Tensor, layout: Layout) -> Tensor:
 
 
 def neighbours(position: Tensor, velocity: Tensor, present: Tensor) -> Tensor:
-    """[B, T, N, 5 x radii]: how crowded each neighbourhood is, and where it lies and heads, seen from the agent."""
+    """[B, T, N, 5 x radii]: each neighbourhood's relative place and velocity, and how crowded it is."""
     weights = closeness(position, present)  # [B, T, R, N, N]
     own = torch.cat([position, velocity, torch.ones_like(position[..., :1])], -1)  # [B, T, N, 5]
     sums = (weights.flatten(2, 3) @ own).unflatten(2, (len(RADII), -1))  # [B, T, R, N, 5]
@@ -58,7 +58,7 @@ def neighbours(position: Tensor, velocity: Tensor, present: Tensor) -> Tensor:
 
 
 def place(position: Tensor, velocity: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """[..., PLACE_SIZE]: where the agent is, how near each edge, and how fast it is closing on the near ones."""
+    """[..., PLACE_SIZE]: where the agent is, how near each edge, and how fast it closes on near ones."""
     near = (torch.cat([low - position, position - high], -1) / EDGE).clamp(-30, 1).exp()
     closing = torch.cat([-velocity, velocity], -1) * near
     return torch.cat([on_field(position, low, high), 3 * near, 4 * closing], -1)
@@ -81,7 +81,7 @@ def goal_size(layout: Layout) -> int:
 
 
 def goal(goals: Tensor, sight: Sight, centres: Tensor | None, layout: Layout) -> Tensor:
-    """[B, T, N] -> [B, T, N, goal_size]: the way to the goal, and the pace that gets there in time. 0 if FREE."""
+    """[B, T, N] -> [B, T, N, goal_size]: the way to the goal and the pace that it takes; 0 if FREE."""
     if centres is None:
         return 2.0 * one_hot(goals, layout.goals)
     offset = sight.anchor + centres[goals] - sight.position

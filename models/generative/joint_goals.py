@@ -1,4 +1,4 @@
-"""The default macro-policy. Agents choose their goals in turn, so that two need not run to the same corner."""
+"""The default macro-policy. Agents choose in turn, so that two need not run to the same corner."""
 
 import torch
 from torch import Tensor, nn
@@ -64,7 +64,7 @@ class JointGoals(GoalPolicy):
         return goals, logits.log_softmax(-1).gather(-1, goals[..., None])[..., 0], state
 
     def _around_point(self, gaussian: Tensor, sight: Sight) -> Tensor | float:
-        """[B, N, 5] -> [B, N, G]. Neighbouring cells share what is learned, which a table alone does slowly."""
+        """[B, N, 5] -> [B, N, G]. With this, neighbouring cells share what is learned."""
         if self.centres is None:
             return 0.0
         unit = self.layout.step_scale * features.FAR

@@ -28,7 +28,7 @@ class TrajectoryModel(nn.Module):
         self.macro: GoalPolicy | None = goal_policy(config, layout) if config.has_goals else None
 
     def forward(self, plays: Plays, goals: Tensor, normal: Callable[..., Tensor]) -> Likelihood:
-        """The likelihood of real plays, with the labels `goals` [B, T, N]. `normal(*shape)` is noise [B, *shape]."""
+        """The likelihood of real plays and labels `goals` [B, T, N]. `normal(*shape)` is [B, *shape]."""
         design, first = self.design, self.design.first
         recent = with_lags(plays.xy)[:, first:-1]
         sight = design.look(recent, plays.present[:, first:-1], first, self.anchor(plays.xy))
@@ -62,8 +62,8 @@ class TrajectoryModel(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Positions [K, B, frames, N, 2] that follow the burn-in, and their goals [K, B, frames, N].
 
-        `given` [B, N] holds goals that are set, and FREE elsewhere. No label is read: every other goal is drawn,
-        those within the burn-in too, with the macro-policy's logits divided by `temperature`.
+        `given` [B, N] holds goals that are set, and FREE elsewhere. No label is read: every other goal is
+        drawn, those within the burn-in too, with the macro-policy's logits divided by `temperature`.
         """
         design, seen, device = self.design, self.layout.seen, burn_in.xy.device
         if burn_in.xy.shape[1] != seen:
@@ -108,7 +108,7 @@ class TrajectoryModel(nn.Module):
         return xy.unflatten(0, (rollouts, -1)), goals.unflatten(0, (rollouts, -1))
 
     def anchor(self, xy: Tensor) -> Tensor:
-        """[B, 1, N, 2]: the origin of each agent's goal cells, which is its last seen position off a known field."""
+        """[B, 1, N, 2]: the origin of each agent's goal cells. Without places, it is the agent itself."""
         last_seen = xy[:, self.layout.seen - 1, None]
         return torch.zeros_like(last_seen) if self.config.places else last_seen
 

@@ -1,4 +1,4 @@
-"""The default design: agents share their weights, see the world from where they stand, and predict accelerations."""
+"""The default design: agents share weights, look from where they stand, and predict accelerations."""
 
 import torch
 from torch import Tensor
@@ -19,7 +19,7 @@ def view_size(config: GenerativeModelConfig) -> int:
 
 
 class RelativeDesign(Design):
-    """A team's one memory and latent read means over its agents, and each agent decodes its own step from them."""
+    """A team's one memory and latent read means over its agents, each of which decodes its own step."""
 
     centres: Tensor | None
 
@@ -77,7 +77,7 @@ class RelativeDesign(Design):
         return _team_mean(self.team_step(torch.cat([sight.view, step], -1)), sight.present)
 
     def drift(self, for_decoder: Tensor) -> Tensor:
-        """Most of an acceleration is linear in the last ones and the way to the goal, which this learns quickly."""
+        """Most of an acceleration is linear in the last ones and in the way to the goal."""
         return self.linear(for_decoder).float()
 
 

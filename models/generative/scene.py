@@ -1,4 +1,4 @@
-"""Each agent's summary of the burn-in: its own track, and those of the ball, team-mates and opponents near it."""
+"""Each agent's summary of the burn-in: its own track, and those of the ball and the players near it."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""The networks as Zhan et al. (2019) built them: absolute positions in and out, and weights for each agent."""
+"""The networks as Zhan et al. (2019) built them: absolute positions, and weights for each agent."""
 
 import torch
 from torch import Tensor, nn

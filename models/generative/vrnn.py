@@ -84,7 +84,7 @@ class VRNN(nn.Module):
     def forward(
         self, for_latent: Tensor, for_decoder: Tensor, moved: Tensor, memory: Memory, noise: Tensor
     ) -> tuple[Gaussian, Tensor, Memory]:
-        """Follow real steps: the distribution of each, its latent's divergence [B, T, n], and the last memory.
+        """Follow real steps: each one's distribution, its divergence [B, T, n], and the last memory.
 
         Only the encoder and the GRU need a loop over time. The prior and the decoder take all frames at once.
         """

@@ -36,8 +36,8 @@ class GenerationConfig(SupervisedConfig):
             )
         if self.goals.labels == "window" and hold < window and window % hold:
             raise InputError(
-                f"dataset.window={window} is no multiple of goals.window={hold}, so the last goal would be cut "
-                f"short. Try goals.window={window}."
+                f"dataset.window={window} is no multiple of goals.window={hold}, so the last goal would "
+                f"be cut short. Try goals.window={window}."
             )
         if self.model.places and self.augment == "rotate":
             raise InputError(

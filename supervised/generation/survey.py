@@ -73,7 +73,7 @@ class Survey(NamedTuple):
         grid, by_label = self.labeller.grid, config.model.goal_kind == "label"
         others = [role for role in self.roles if role in (Role.BALL, Role.DEFENCE)]
         return Layout(
-            agents=len(self.roles) - len(others),
+            agents=self.roles.count(Role.OFFENCE) or self.roles.count(Role.AGENT),
             other_roles=tuple(int(role == Role.DEFENCE) for role in others if config.model.others),
             seen=config.forecast.seen,
             window=self.window,

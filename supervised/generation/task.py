@@ -14,7 +14,8 @@ from ...models.generative.records import Likelihood
 from ..data import Dataset, Splits
 from ..figures import Figures, Weighted, estimate
 from ..task import Batch, Stage, Step, Task
-from ..trajectories import Trajectories, load_trajectories
+from ..trajectories import load_trajectories
+from ..trajectories.loading import check_like_training
 from ..trajectories.rollout_metrics import baseline_errors, displacement_errors, realism
 from . import steering
 from .config import GenerationConfig
@@ -23,7 +24,6 @@ from .survey import Survey
 from .windows import Windows, plays_of
 
 REALISM_ROLLOUTS = 5  # of each window. The real tracks' own noise dominates beyond that
-RATE_TOLERANCE = 0.1
 
 
 class GenerationTask(Task[GenerationConfig]):
@@ -41,36 +41,21 @@ class GenerationTask(Task[GenerationConfig]):
         config = self.config
         train, validation, test = load_trajectories(config.data, config.dataset)
         self.keep("survey", lambda: Survey.of(train, config))
-        self.check_tracks(test)
+        check_like_training(
+            test, self.survey.frame_seconds, self.survey.field if config.model.places else None
+        )
         if config.model.goal_kind == "label":
             most = max(-1 if part.labels is None else part.labels.max() for part in (train, validation, test))
             if self.survey.labels < 2 or not 0 <= most < self.survey.labels:
                 raise InputError(
-                    "model.goal_kind=label needs an array `labels` with at least two kinds of sequence, all of "
-                    "which occur in training. Set model.goal_kind=cell for goals that are places."
+                    "model.goal_kind=label needs an array `labels` with at least two kinds of sequence, "
+                    "all of which occur in training. Set model.goal_kind=cell for goals that are places."
                 )
         return Splits(
             Windows(train, config, self.survey, training=True),
             Windows(validation, config, self.survey),
             Windows(test, config, self.survey),
         )
-
-    def check_tracks(self, tracks: Trajectories) -> None:
-        """Other data than those of training must run at the same rate, and lie on the same field."""
-        seconds, field = self.survey.frame_seconds, self.survey.field
-        if abs(tracks.frame_seconds / seconds - 1) > RATE_TOLERANCE:
-            raise InputError(
-                f"The model was trained on a frame every {seconds:.3g} s, and these data have one every "
-                f"{tracks.frame_seconds:.3g} s. Set dataset.frame_seconds={seconds:.3g} or dataset.every."
-            )
-        starts = tracks.xy[:, self.config.forecast.seen - 1][tracks.present[:, self.config.forecast.seen - 1]]
-        outside = ((starts < field.low) | (starts > field.low + field.size)).any(1)
-        if self.config.model.places and outside.sum() > len(outside) / 2:
-            raise InputError(
-                f"Most agents start off the field that the model is trained on, where x is from {field.x_min:g} "
-                f"to {field.x_max:g} and y from {field.y_min:g} to {field.y_max:g}. Check the unit and "
-                "dataset.field, or train with model.places=false."
-            )
 
     def build_model(self, stage: Stage) -> TrajectoryModel:
         return TrajectoryModel(self.config.model, self.survey.layout(self.config))
@@ -138,11 +123,12 @@ class GenerationTask(Task[GenerationConfig]):
 
     def render(self, model: TrajectoryModel, out: Path, seed: int) -> None:
         from .forecaster import Forecaster
+        from .picture import render
 
-        Forecaster(self, model).render(out, seed)
+        render(Forecaster(self, model), out, seed)
 
     def _likelihoods(self, fit: Likelihood) -> Figures:
-        """Of a window's frames after the burn-in. Only the one with the goals' own term bounds log p(tracks)."""
+        """Of the frames after the burn-in. Only the one with the goals' own term bounds log p(tracks)."""
         moves = fit.moves[:, self.config.forecast.seen - self.config.dataset.window :].sum(1)
         if not self.config.model.has_goals:
             return {"log_likelihood": moves}

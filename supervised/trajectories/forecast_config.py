@@ -1,4 +1,4 @@
-"""The `forecast` section of a trajectory task's config: the burn-in, the rollouts, and goals that the user sets."""
+"""The `forecast` section of a trajectory task's config: burn-in, rollouts, and goals that the user sets."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,7 +18,7 @@ class ForecastConfig(Settings):
 
 
 def goal_points(goals: Mapping[int, Sequence[float]], agents: int, field: Rectangle | None) -> np.ndarray:
-    """float32 [agents, 2], with NaN for those whose goals are not set. With a field, the points must lie on it."""
+    """float32 [agents, 2], with NaN where no goal is set. With a field, the points must lie on it."""
     points = np.full((agents, 2), np.nan, np.float32)
     for agent, (x, y) in goals.items():
         if not 0 <= agent < agents:

@@ -18,8 +18,8 @@ STANDING = 0.1  # of the mean real step: a shorter step has no heading worth the
 def displacement_errors(real: Tensor, rollouts: Tensor, present: Tensor) -> dict[str, Weighted]:
     """Over the generated frames alone: the mean distance (ade) and that at the last frame (fde).
 
-    Plain names are of the rollouts' average. "best" takes one rollout for the whole team, and "agent_best" one
-    for each agent.
+    Plain names are of the rollouts' average. "best" takes one rollout for the whole team, and "agent_best"
+    one for each agent.
     """
     of_average = _errors((rollouts.mean(0) - real).norm(dim=-1), present)
     figures = {}
@@ -32,7 +32,7 @@ def displacement_errors(real: Tensor, rollouts: Tensor, present: Tensor) -> dict
 
 
 def baseline_errors(burn_in: Tensor, real: Tensor, present: Tensor) -> dict[str, Weighted]:
-    """The errors of standing still and of keeping the last velocity. `real` holds the frames after `burn_in`."""
+    """The errors of standing still and of keeping the last velocity. `real` follows `burn_in`."""
     last = burn_in[:, -1:]
     velocity = last - burn_in[:, -2:][:, :1]
     ahead = torch.arange(1, real.shape[1] + 1, device=real.device)[:, None, None]
@@ -46,8 +46,8 @@ def baseline_errors(burn_in: Tensor, real: Tensor, present: Tensor) -> dict[str,
 def realism(
     real: np.ndarray, rollouts: np.ndarray, present: np.ndarray, field: Field, frame_seconds: float
 ) -> dict[str, Estimate]:
-    """Statistics of single rollouts, the same of real tracks ("real_..."), and how far apart their distributions
-    are ("..._distance", Wasserstein's). Frame 0 is the last one seen, the same in both.
+    """Statistics of single rollouts, the same of real tracks ("real_..."), and the Wasserstein distance of
+    their distributions ("..._distance"). Frame 0 is the last one seen, the same in both.
     """
     steps = _length(np.diff(real, axis=1))[present[:, 1:] & present[:, :-1]]
     standing = STANDING * float(steps.mean()) if steps.size else 0.0

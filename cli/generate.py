@@ -1,0 +1,46 @@
+"""`huddle generate`."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from .arguments import OverrideArguments, check_keys, check_options
+from .output import say
+from .runs import RunArgument
+
+
+def generate(
+    context: typer.Context,
+    run: RunArgument,
+    out: Annotated[
+        str, typer.Option("--out", "-o", metavar="FILE", help="NAME.csv, NAME.parquet or NAME.npz.")
+    ],
+    overrides: OverrideArguments = None,
+    burn_in: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="FILE", help="The first frames of plays. Default: the run's test plays."
+        ),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Continue plays from their first frames, with goals predicted or set.
+
+    \b
+    huddle generate runs/basketball -o plays.csv forecast.rollouts=5
+    huddle generate runs/basketball -o cut.csv --from start.csv "forecast.goals={0: [5, 25]}"
+    """
+    check_options(context, [run, *(overrides or [])])
+    check_keys(context, overrides or [])
+    from ..analysis.output_file import check_output, write_output
+    from ..supervised.generation import load_forecaster
+    from ..supervised.generation.forecast import check_format
+
+    file = check_output(out, force=force)
+    check_format(file.suffix)
+    forecaster = load_forecaster(run, overrides)
+    forecast = forecaster.generate(forecaster.burn_ins(burn_in))
+    write_output(file, forecast.as_file(file.suffix), force=force)
+    rollouts, plays, frames = forecast.xy.shape[:3]
+    say(f"Wrote {shlex.quote(str(file))}: {plays:,} play(s) x {rollouts:,} rollout(s) of {frames:,} frames.")
