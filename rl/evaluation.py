@@ -1,10 +1,8 @@
 """Scores a run's teams on fresh episodes, at the game's final difficulty, in float32."""
 
 import logging
-import reprlib
 import threading
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +14,11 @@ from ..experiment.statistics import mean_interval
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.team_env import Arrays
 from . import seeds
-from .config import MAX_EPISODES, TrainConfig, load_config
+from .config import MAX_EPISODES
 from .episodes import join_episodes
 from .placement import MAX_THREADS, usable_cores
 from .plan import MOST_OBSERVATION_BYTES, observation_bytes
-from .saved import SavedTeams
-from .teams import split_agents
-from .user_code import UserCode, make_games, warn_if_game_changed
+from .playback import Playback
 
 if TYPE_CHECKING:
     from .block import Block
@@ -34,7 +30,6 @@ BLOCK_AGENTS = 4096  # that one thread plays at once
 BLOCK_PYTHON_GAMES = 32
 MOST_BLOCKS = 8  # the episodes are dealt to these whatever the machine, so its cores do not change the result
 NOTICE_SECONDS = 15  # between the lines of a long evaluation
-MAY_CHANGE = ("env.", "seed", "evaluation.", "resources.cpus", "teams.")
 
 
 def evaluate(
@@ -47,10 +42,10 @@ def evaluate(
 ) -> dict[str, Any]:
     """{"episodes": n, "metrics": {name: {"mean", "low", "high"}}}, with 95% intervals.
 
-    `overrides` may change the game, as in env.n_agents=40, or anything else in MAY_CHANGE.
+    `overrides` may change the game, as in env.n_agents=40, or anything else that `Playback` allows.
     """
-    saved = SavedTeams.load(path)
-    config = load_config(saved.config, overrides)
+    playback = Playback.open(path, overrides)
+    config = playback.config
     changed = flatten(parse_overrides(overrides))
     asked = config.evaluation.episodes if "evaluation.episodes" in changed else None
     if None not in (episodes, asked) and episodes != asked:
@@ -59,52 +54,23 @@ def evaluate(
     if not 1 <= episodes <= MAX_EPISODES or episodes % 1:
         raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
     episodes = int(episodes)
-    for key in changed:
-        if not key.startswith(MAY_CHANGE) or (key.startswith("teams.") and not key.endswith(".agents")):
-            raise InputError(
-                f"{key} has no effect on an evaluation. Change env.*, seed or evaluation.max_steps."
-            )
-    code = UserCode.read(saved.folder.game_folder())
-    game_folder = None if "env.name" in changed else code.folder
-    if "env.name" not in changed:
-        warn_if_game_changed(saved.folder, config)
-    env = make_games(config, 1, game_folder)
-    env.close()
-    spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
-    if spec.tasks != saved.spec.tasks:
-        raise InputError(
-            f"The policy of {path} knows the tasks {reprlib.repr(saved.spec.tasks)}, but this game lists "
-            f"{reprlib.repr(spec.tasks)}. The lists must be the same; the game may set just some of them."
-        )
-    teams = tuple(
-        replace(saved.team(name), agents=agents) for name, agents in split_agents(config, spec).items()
-    )
 
     from .actor import acting_call
     from .block import Block
-    from .modules import adopt_weights, build_module
     from .threads import Threads, single_threaded_torch
 
-    calls = {}
-    for team in teams:
-        module = build_module(team, spec, None, code.folder)
-        adopt_weights(module, saved.weights[team.name], str(path))
-        if mute:
-            module.mute()
-        calls[team.name] = acting_call(module)
-
-    fitting = min(BLOCK_AGENTS // len(spec.agents), MOST_OBSERVATION_BYTES // 8 // observation_bytes(spec))
-    most_games = max(1, min(fitting, BLOCK_PYTHON_GAMES) if python_game else fitting)
-    blocks = 1 if python_game else min(episodes, MOST_BLOCKS, 2 * -(-episodes // (2 * most_games)))
+    calls = {name: acting_call(module) for name, module in playback.modules(mute).items()}
+    most_games, limit = games_at_once(playback), step_limit(playback)
+    blocks = 1 if playback.python_game else min(episodes, MOST_BLOCKS, 2 * -(-episodes // (2 * most_games)))
 
     def play(number: int) -> Arrays:
         count = len(range(number, episodes, blocks))
         rounds = -(-count // most_games)
-        games = make_games(config, -(-count // rounds), game_folder)
+        games = playback.games(-(-count // rounds))
         try:
-            block = Block(games, teams, calls, [seeds.EVALUATION_GAMES, config.seed, number])
+            block = Block(games, playback.teams, calls, [seeds.EVALUATION_GAMES, config.seed, number])
             random = None if greedy else np.random.default_rng([seeds.EVALUATION_NOISE, config.seed, number])
-            return _play_episodes(block, count, config, random)
+            return play_episodes(block, count, limit, random)
         finally:
             games.close()
 
@@ -128,14 +94,23 @@ def evaluate(
     return {"episodes": episodes, "metrics": metrics}
 
 
-def _play_episodes(
-    block: "Block", count: int, config: TrainConfig, random: np.random.Generator | None
-) -> Arrays:
+def games_at_once(playback: Playback) -> int:
+    """The most that one block plays."""
+    spec = playback.spec
+    fitting = min(BLOCK_AGENTS // len(spec.agents), MOST_OBSERVATION_BYTES // 8 // observation_bytes(spec))
+    return max(1, min(fitting, BLOCK_PYTHON_GAMES) if playback.python_game else fitting)
+
+
+def step_limit(playback: Playback) -> int:
+    """Where an episode is cut. An outside game's stated limit may be one that it never reaches."""
+    return (not playback.python_game and playback.spec.max_steps) or playback.config.evaluation.max_steps
+
+
+def play_episodes(block: "Block", count: int, limit: int, random: np.random.Generator | None) -> Arrays:
     """Each game plays a fixed number of episodes. Taking the first to end would favour short ones."""
     games = block.env.games
     left = np.array([len(range(game, count, games)) for game in range(games)])
-    python_game = isinstance(block.env, ParallelTeamEnv)  # its stated limit may be one that it never reaches
-    limit = (not python_game and block.env.spec.max_steps) or config.evaluation.max_steps
+    python_game = isinstance(block.env, ParallelTeamEnv)
     notice = time.monotonic() + NOTICE_SECONDS
     while left.any():
         if time.monotonic() > notice and threading.current_thread() is threading.main_thread():
