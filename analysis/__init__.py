@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .clip import render
     from .comparison.compare import report
+    from .inspection.document import analyze
 
-__all__ = ["render", "report"]
+__all__ = ["analyze", "render", "report"]
 
 # Loaded on first use, so that a report imports neither torch nor Ray.
-_HOMES = {"render": "clip", "report": "comparison.compare"}
+_HOMES = {"analyze": "inspection.document", "render": "clip", "report": "comparison.compare"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from .page import COLOURS, GREY, SERIES, Html, colour
 from .text import amount
@@ -74,8 +74,12 @@ def count_along(axes: Axes, label: str) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
+def percentages() -> FuncFormatter:
+    return FuncFormatter(lambda value, _: f"{round(100 * value, 9):zg}%")
+
+
 def percent_up(axes: Axes) -> None:
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(percentages())
 
 
 def as_file(figure: Figure, kind: str, dpi: int = 130) -> bytes:

@@ -29,12 +29,13 @@ h2 { font-size: 21px; margin: 44px 0 8px; padding-top: 20px; border-top: 1px sol
 h3 { font-size: 16px; margin: 30px 0 6px }
 p, li { max-width: 54em } p { margin: 8px 0 } a { color: #0062a0 }
 small, figcaption, footer, .quiet { color: #59636e } figcaption, footer, .quiet { font-size: 13.5px }
-footer { margin-top: 48px } nav { display: flex; flex-wrap: wrap; gap: 2px 18px; margin: 14px 0 }
+footer { margin-top: 48px } .quiet, figcaption { max-width: none }
+nav { display: flex; flex-wrap: wrap; gap: 2px 18px; margin: 14px 0 }
 .findings, .warnings { margin: 14px 0; padding: 10px 18px; list-style: none; border-left: 4px solid #0072b2;
   background: #f2f7fb } .findings li, .warnings li { margin: 5px 0; max-width: none }
 .warnings { border-color: #e69f00; background: #fdf7e8; font-size: 14px }
 figure { margin: 16px 0 } figure svg { display: block; max-width: 100%; height: auto }
-figcaption { margin-top: 4px; max-width: 66em }
+figcaption { margin-top: 4px }
 .legend { display: flex; flex-wrap: wrap; gap: 0 18px; font-size: 13.5px; margin: 4px 0; cursor: default }
 .swatch { display: inline-block; width: 18px; margin-right: 7px; vertical-align: middle;
   border-top: 4px solid #b4bac2 } .line { transition: opacity .1s }

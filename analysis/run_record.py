@@ -31,7 +31,7 @@ class RunRecord:
     rows: dict[str, np.ndarray]  # each figure of metrics.jsonl over the rows; NaN where a row lacks it
     evaluation: dict[str, dict[str, Any]]  # metric -> mean, low and high; empty until the run has finished
     main_metric: str | None
-    goals: dict[str, str]  # metric -> "min" or "max", where the task says so
+    goals: dict[str, str]  # metric -> "min" or "max", where the game or task says so
 
     @classmethod
     def read(cls, path: str | Path, name: str) -> Self:
@@ -120,7 +120,8 @@ def _stated_main_metric(folder: RunFolder, settings: dict[str, Any]) -> tuple[st
             task = settings_class(settings["task"])
             return task.main_metric, "max" if task.higher_is_better else "min"
         if checkpoint := folder.checkpoints.load(groups=()):
-            return checkpoint.state["game"].get("main_metric"), None
+            game = checkpoint.state["game"]
+            return game.get("main_metric"), "min" if game.get("lower_is_better") else None
     return None, None
 
 
@@ -134,8 +135,11 @@ def _settings(config: dict[str, Any]) -> dict[str, Any]:
         if isinstance(current, TrainConfig):
             for name in current.teams:
                 config["teams"][name]["model"] = current.model_of(name).model_dump(mode="json")
-    settings = {printable(key): value for key, value in flatten(config).items() if value != {}}
-    # Pages are made to be passed on.
+    return redacted({printable(key): value for key, value in flatten(config).items() if value != {}})
+
+
+def redacted(settings: dict[str, Any]) -> dict[str, Any]:
+    """Pages are made to be passed on."""
     return {key: "(hidden)" if SECRET_KEY.search(key) else value for key, value in settings.items()}
 
 

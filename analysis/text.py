@@ -40,7 +40,9 @@ class Scale:
             self._format = ".2f" if any(0 < min(size, 1 - size) < 0.01 for size in sizes) else ".1f"
         elif any(sizes):
             smallest = max(min(filter(None, sizes)), max(sizes) / 1000)
-            decimals = max(0, 2 - math.floor(math.log10(smallest)), 3 - math.floor(math.log10(max(sizes))))
+            decimals = max(
+                0, 2 - math.floor(math.log10(smallest)), min(3, 3 - math.floor(math.log10(max(sizes))))
+            )
             self._format = f",.{decimals}f" if decimals <= 6 and max(sizes) < 1e12 else ".3g"
         else:
             self._format = ".0f"
@@ -80,7 +82,15 @@ def share(part: float) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+    return ("p < 0.001" if p < 0.001 else f"p = {p:.2g}").replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def signed(value: float) -> str:
+    return f"{value:z.2f}".replace("-", "\N{MINUS SIGN}")
+
+
+def correlation(r: float) -> str:
+    return f"r = {signed(r)}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def plural(count: int, noun: str) -> str:

@@ -1,7 +1,7 @@
 """Learning curves: each group's mean over seeds, against steps and against time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -107,10 +107,10 @@ def _draw(axes: Axes, lines: Sequence[Line], metric: str, along: str) -> bool:
 
 def _draw_curve(axes: Axes, series: int, curve: Curve) -> None:
     x, whole, mean = curve.x, curve.whole, np.nanmean(curve.seeds, 0)
-    style = charts.line_style(series) | {"gid": charts.group_of(series)}
+    style: dict[str, Any] = charts.line_style(series) | {"gid": charts.group_of(series)}
     axes.plot(x[:whole], mean[:whole], marker="o" if whole == 1 else "", markersize=4, **style)
     if whole < len(x):  # the mean of fewer seeds is another statistic, so it must not look the same
-        axes.plot(x[whole - 1 :], mean[whole - 1 :], **style | {"linestyle": ":", "linewidth": 1.1})
+        axes.plot(x[whole - 1 :], mean[whole - 1 :], **style)[0].set(linestyle=":", linewidth=1.1)
     if len(curve.seeds) > 1 and series < SERIES:
         low, high = bootstrap_band(curve.seeds[:, :whole])
         axes.fill_between(x[:whole], low, high, color=colour(series), alpha=0.15, lw=0, gid=style["gid"])

@@ -146,7 +146,9 @@ def gaps(section: Section, standings: Standings) -> list[str]:
 def runs_table(section: Section, metrics: Sequence[str]) -> Table:
     """Every run with its own evaluation."""
     means = [[run.evaluation.get(name, {}).get("mean") for name in metrics] for run in section.runs]
-    scales = [Scale(name, [row[n] for row in means if row[n] is not None]) for n, name in enumerate(metrics)]
+    scales = [
+        Scale(name, [x for row in means if (x := row[n]) is not None]) for n, name in enumerate(metrics)
+    ]
     labels = [group.label for group in section.groups for _ in group.runs]
     rows = [
         [

@@ -1,0 +1,1 @@
+"""`huddle analyze`: what one run's teams have learned to say, share, call and aim for."""

@@ -1,0 +1,113 @@
+"""What the channel is worth: the score when a team hears nothing, and when it hears the wrong messages."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ...experiment.statistics import mean_interval
+from ...models.channel_layers import Links
+from ...models.streams import Streams
+from ...models.team_module import TeamModule
+from ...pettingzoo_envs.team_env import Arrays
+from ...rl.playback import Playback
+from .. import page
+from ..comparison.scores import Metric
+from ..tables import Cell, Table
+from ..text import Scale, is_rate, p_value, plural, printable
+from .associations import SIGNIFICANCE, difference_p
+from .chapter import Chapter
+from .recording import Size, score
+
+MOST_METRICS = 12
+
+
+def study_worth(chapter: Chapter, playback: Playback, team: str, size: Size, normal: Arrays) -> None:
+    """Only this team's channel is touched. `normal`: the same episodes' figures with no change."""
+    figures = {"As trained": normal}
+    muted, shuffled = playback.modules(), playback.modules()
+    muted[team].mute()
+    figures["Muted"] = score(playback, muted, size)
+    if _shuffle(shuffled[team]):
+        figures["Shuffled"] = score(playback, shuffled, size)
+
+    spec = playback.spec
+    own_return = f"{team}/return_per_agent" if len(playback.teams) > 1 else "return_per_agent"
+    has_main = len(playback.teams) == 1 and all(spec.main_metric in found for found in figures.values())
+    goals = {spec.main_metric: "min"} if spec.lower_is_better else {}
+    names = dict.fromkeys([spec.main_metric] * has_main + [own_return])
+    metrics = {name: Metric.parse(name, goals).sign for name in names}
+    for condition, changed in list(figures.items())[1:]:
+        _judge(chapter, condition.lower(), normal, changed, metrics)
+    note = (
+        "Means with 95% intervals. Muted agents hear zeros, which they may never have heard in training. "
+        "Shuffled agents hear messages sent in other games, which sound right but say nothing of their own."
+    )
+    table = page.table(score_table(figures, next(iter(names))))
+    chapter.show(page.heading("What the channel is worth", 3), table, page.paragraph(note, quiet=True))
+
+
+def _judge(chapter: Chapter, topic: str, normal: Arrays, changed: Arrays, signs: dict[str, int]) -> None:
+    """By the first metric that differs. The main one may not, as when a team never wins at all."""
+    tests = {name: min(1.0, len(signs) * difference_p(normal[name], changed[name])) for name in signs}
+    name = next((name for name, p in tests.items() if p < SIGNIFICANCE), next(iter(tests)))
+    before, after, p = normal[name].mean(), changed[name].mean(), tests[name]
+    effect = "same" if p >= SIGNIFICANCE else "worse" if signs[name] * (after - before) < 0 else "better"
+    scale, episodes = Scale(name, [before, after]), plural(len(normal["cut"]), "episode")
+    grounds = f"{printable(name)} is {scale(after)}, against {scale(before)} as trained"
+    grounds += f" ({episodes} each, {p_value(p)})."
+    chapter.find(topic, effect == "worse", CLAIMS[topic][effect], grounds, normal=before, changed=after, p=p)
+
+
+CLAIMS = {
+    "muted": {
+        "worse": "The team plays worse when muted.",
+        "same": "Muting the team makes no measurable difference.",
+        "better": "The team plays better when muted.",
+    },
+    "shuffled": {
+        "worse": "What is said matters: the team plays worse on messages from other games.",
+        "same": "There is no sign that what is said matters: other games' messages serve about as well.",
+        "better": "The team plays better on messages from other games than on its own.",
+    },
+}
+
+
+def score_table(figures: dict[str, Arrays], first: str) -> Table:
+    """A row for each metric, and a column for each way of playing."""
+    names = [
+        name for name in next(iter(figures.values())) if name != "cut" and not name.endswith("team_return")
+    ]
+    rows = []
+    for name in sorted(names, key=lambda name: (name != first, name.count("/"), name))[:MOST_METRICS]:
+        estimates = [
+            mean_interval(found[name], rate=is_rate(name)) if name in found else None
+            for found in figures.values()
+        ]
+        scale = Scale(name, [estimate["mean"] for estimate in estimates if estimate])
+        cells = [
+            Cell(scale(e["mean"]), scale.interval(e["low"], e["high"]) * (e["low"] != e["high"])) if e else ""
+            for e in estimates
+        ]
+        rows.append([printable(name), *cells])
+    return Table(["Metric", *figures], rows)
+
+
+def _shuffle(module: TeamModule) -> bool:
+    """Swap each message for one from another game. False if the channel is not Huddle's."""
+    layers = [layer for part in module.modules() if isinstance(part, Streams) for layer in part.layers]
+    for layer in layers:
+        layer.deliver = partial(_deliver_shuffled, layer.deliver)  # pyright: ignore[reportArgumentType]
+    return bool(layers)
+
+
+def _deliver_shuffled(
+    deliver: Callable[..., Tensor], messages: Tensor, hidden: Tensor, links: Links
+) -> Tensor:
+    """Slots keep their roles: each takes the message of the same slot in another game where that talks."""
+    swapped = messages.flatten(0, -3).clone()  # [games, N, size]
+    for slot, talks in enumerate(links.talks.flatten(0, -2).unbind(1)):
+        games = torch.nonzero(talks)[:, 0]
+        swapped[games, slot] = swapped[games.roll(1), slot]
+    return deliver(swapped.view_as(messages), hidden, links)
