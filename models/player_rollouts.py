@@ -32,29 +32,36 @@ def roll_out(
     generator: torch.Generator,
     holding: Holding | None,
     given: Tensor | None = None,
+    urgency: float = 1.0,
 ) -> tuple[Tensor, Tensor | None]:
     """The player's next F positions [B, F, 2], and the goal of each step [B, F] if the policy has goals.
 
     `others` [B, F, M, 2] and `kinds` [B, F, M] are those frames' other agents; a step sees only the frame
     that it starts from. Goals are `given` [B], or else the macro-policy's own: drawn and held, or with no
-    `holding` left as probabilities, of which the likeliest is reported.
+    `holding` left as probabilities, of which the likeliest is reported. `urgency` multiplies the change
+    that a given goal makes to the logits.
     """
     geometry, scene = policy.geometry, burn_in
-    micro_memory = macro_memory = None
-    goal = None if given is None else given[:, None]  # [B, 1], or [B, 1, G]
+    micro_memory = macro_memory = goal = guess = None  # a goal is [B, 1], or probabilities [B, 1, G]
     positions, goals = [], []
     for frame in range(others.shape[1]):
         now = scene.frames(-1, None)
         features, micro_memory = policy.micro(scene, micro_memory)
-        if policy.macro is not None and given is None:
+        if policy.macro is not None:
             logits, macro_memory = policy.goal_logits(scene, macro_memory)
-            if holding is None:
-                goal = logits[:, -1:].softmax(-1)
+            guess = logits[:, -1:].softmax(-1)
+            if given is not None:
+                goal = given[:, None]
+            elif holding is None:
+                goal = guess
             else:
                 is_over = holding.is_over(now.last_step[:, 0] * geometry.action_cell, frame)
-                drawn = _draw(logits[:, -1:], generator)
+                drawn = _draw(guess, generator)
                 goal = drawn if goal is None else torch.where(is_over[:, None], drawn, goal)
-        step = geometry.cells_of(_draw(policy.action_logits(features[:, -1:], now, goal), generator))
+        logits = policy.action_logits(features[:, -1:], now, goal)
+        if given is not None:
+            logits = policy.action_logits(features[:, -1:], now, guess).lerp(logits, urgency)
+        step = geometry.cells_of(_draw(logits.softmax(-1), generator))
         position = now.player + step * geometry.action_cell
         scene = Scene(position, step, others[:, frame, None], kinds[:, frame, None])
         positions.append(position)
@@ -63,8 +70,8 @@ def roll_out(
     return torch.cat(positions, 1), torch.cat(goals, 1) if goals else None
 
 
-def _draw(logits: Tensor, generator: torch.Generator) -> Tensor:
+def _draw(probabilities: Tensor, generator: torch.Generator) -> Tensor:
     """[..., classes] -> [...], with one random number each; torch.multinomial takes one for each class."""
-    cumulative = logits.softmax(-1).cumsum(-1)
-    chance = torch.rand(*logits.shape[:-1], 1, generator=generator, device=logits.device)
+    cumulative = probabilities.cumsum(-1)
+    chance = torch.rand(*cumulative.shape[:-1], 1, generator=generator, device=cumulative.device)
     return torch.searchsorted(cumulative, chance * cumulative[..., -1:]).squeeze(-1)

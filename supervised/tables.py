@@ -64,7 +64,8 @@ class Table:
 
     def keys(self, column: int) -> tuple[np.ndarray, list[str]]:
         """A column of names or ids, as indices [R] into its sorted values; -1 where a cell is empty."""
-        cells = self._filled(column).dictionary_encode()
+        cells = self.columns[column]
+        cells = (cells if pa.types.is_integer(cells.type) else self._filled(column)).dictionary_encode()
         index, names = cells.indices.fill_null(-1).to_numpy(), cells.dictionary.to_pylist()
         distinct = Table(self.name, None, [cells.dictionary], np.zeros(len(names), int), self._decimal_mark)
         try:  # 7, 07 and 7.0 are one id, and 7 comes before 10

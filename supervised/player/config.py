@@ -32,13 +32,25 @@ class PlayerForecastConfig(ForecastConfig):
     seen: int = Field(default=10, ge=2, le=10_000)
     rollouts: int = Field(default=5, ge=0, le=1000)  # 0: test the accuracies alone
     player: int = Field(default=0, ge=0)  # whom to draw, unless `goals` names somebody
+    urgency: float = Field(default=3.0, ge=0, le=100)  # how hard a set goal pulls; 1: as in the data
     hold_goals: bool = True  # draw a goal and keep it until the player stops; False: act on the probabilities
+
+
+class StageShares(Settings):
+    """How a hierarchy spends its budget, in relative parts. A flat model spends all on the micro-policy."""
+
+    micro: float = Field(default=15, gt=0)
+    macro: float = Field(default=15, gt=0)
+    join: float = Field(default=5, gt=0)
+    together: float = Field(default=65, gt=0)
+    together_lr: float = Field(default=1.0, gt=0)  # as a share of optim.lr
 
 
 class PlayerConfig(SupervisedConfig):
     main_metric: ClassVar[str] = "action_loss"
 
     model: PlayerModelConfig = Field(default_factory=PlayerModelConfig)
+    stages: StageShares = Field(default_factory=StageShares)
     dataset: TrajectoryConfig = Field(default_factory=TrajectoryConfig)
     goals: GoalConfig = Field(default_factory=GoalConfig)
     forecast: PlayerForecastConfig = Field(default_factory=PlayerForecastConfig)

@@ -36,7 +36,9 @@ class Rollouts:
             past = {name: batch[name][rows, :seen] for name in ("player", "others", "kinds")}
             burn_in, goals = scene_of(past, self.policy.geometry), None if given is None else given[rows]
             others, kinds = batch["others"][rows, seen:], batch["kinds"][rows, seen:]
-            made.append(roll_out(self.policy, burn_in, others, kinds, generator, holding, goals))
+            made.append(
+                roll_out(self.policy, burn_in, others, kinds, generator, holding, goals, self.config.urgency)
+            )
         xy, goals = torch.cat([xy for xy, _ in made]), [goals for _, goals in made if goals is not None]
         return xy.unflatten(0, (count, size)), torch.cat(goals).unflatten(0, (count, size)) if goals else None
 
@@ -68,4 +70,6 @@ class Rollouts:
         point = torch.as_tensor(grid.centres(), device=goals.device)[goals, None]  # [B, 1, 2]
         forced = self.make(batch, step.generator, 1, goals)[0][0]
         near, near_anyway = ((xy - point).norm(dim=-1) <= grid.cell for xy in (forced, free))
-        return dict(zip(STEERING_RATES, (near.any(1), near[:, -1], near_anyway.any(1)), strict=True))
+        speed = forced.diff(dim=1).norm(dim=-1) / self.scales.frame_seconds
+        rates = near.any(1), near[:, -1], near_anyway.any(1)
+        return dict(zip(STEERING_RATES, rates, strict=True)) | {"steered_speed": speed}

@@ -19,10 +19,10 @@ from ..task import Batch, Stage, Step, Task
 from ..trajectories import check_like_training, load_trajectories
 from .config import PlayerConfig
 from .data import PlayerTracks, Scales, scene_of
+from .plays import render
 from .rollouts import STEERING_RATES, Rollouts
 
 GOAL_WEIGHT = 0.3  # of the goals' loss, when everything is tuned together
-FINE_TUNING_RATE = 0.5  # of optim.lr
 MIN_GROUPS = 10  # for intervals over games or scenes, and not over tracks
 ACCURACIES = ("action", "goal", "repeat_action", "standing_action", "own_cell_goal", "commonest_goal")
 
@@ -49,7 +49,7 @@ class PlayerTask(Task[PlayerConfig]):
 
     def build_model(self, stage: Stage) -> PlayerPolicy:
         model, geometry = self.config.model, self.scales.geometry(self.config.model.reach)
-        settings = {"model.name": model.name, "model.action_cell": model.action_cell}
+        settings = {f"model.{key}": value for key, value in model}
         settings |= {f"goals.{key}": value for key, value in self.config.goals}
         for key, value in self.keep("settings", lambda: settings).items():
             if settings[key] != value:
@@ -61,11 +61,12 @@ class PlayerTask(Task[PlayerConfig]):
     def stages(self) -> Sequence[Stage]:
         if not self.config.model.has_goals:
             return [Stage("micro")]
+        shares = self.config.stages
         return [
-            Stage("micro", 25, ("micro",)),
-            Stage("macro", 25, ("macro",)),
-            Stage("join", 10, ("join",)),
-            Stage("together", 40, lr=FINE_TUNING_RATE * self.config.optim.lr),
+            Stage("micro", shares.micro, ("micro",)),
+            Stage("macro", shares.macro, ("macro",)),
+            Stage("join", shares.join, ("join",)),
+            Stage("together", shares.together, lr=shares.together_lr * self.config.optim.lr),
         ]
 
     def loss(self, model: PlayerPolicy, batch: Batch, step: Step) -> Figures:
@@ -126,8 +127,6 @@ class PlayerTask(Task[PlayerConfig]):
         return {name: each for name, each in estimates.items() if each} | rollouts.realism()
 
     def render(self, model: PlayerPolicy, out: Path, seed: int) -> None:
-        from .drawing import render
-
         render(self, model, out, seed)
 
 

@@ -7,7 +7,6 @@ from pydantic import Field, field_validator
 from ...experiment.errors import unknown_name
 from ...experiment.settings import Settings
 
-BUILT_IN = ("boids", "formations")
 NAMED_FIELDS = ("auto", "court", "half_court")
 
 Column = Literal["frame", "seconds", "agent", "x", "y", "role", "sequence", "group"]
@@ -28,6 +27,7 @@ class TrajectoryConfig(Settings):
     seed: int = Field(
         0, ge=0, lt=2**32
     )  # of the split and the built-in data; a run's own seed changes neither
+    built_in: Literal["boids", "formations"] = "boids"  # what is used when no `data` is named
     sequences: int = Field(3072, ge=20, le=500_000)  # of a built-in data set
     max_gap: int = Field(2, ge=0, le=1000)  # so many missing frames in a row are interpolated
     partial: bool = False  # keep agents that are seen in only a part of a window

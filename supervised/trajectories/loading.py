@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ...experiment.errors import InputError
-from .config import BUILT_IN, TrajectoryConfig
+from .config import TrajectoryConfig
 from .from_array import array_pieces
 from .pieces import RATE_TOLERANCE, UNKNOWN_FRAME_SECONDS, Piece, join
 from .record import COURT, HALF_COURT, Field, Splits, Trajectories, check_size
@@ -29,7 +29,7 @@ MAX_COORDINATE = 1e6  # beyond it, float32 cannot tell positions a tenth of a un
 
 
 def load_trajectories(data: str | Path | None = None, config: TrajectoryConfig | None = None) -> Splits:
-    """`data` is a file, a folder, or the name of a built-in data set (default: boids)."""
+    """`data` is a file or a folder, or None for `config.built_in`."""
     config = config or TrajectoryConfig()
     splits = split(*read_windows(data, config), config)
     if splits.train.field == UNKNOWN_FIELD:
@@ -41,8 +41,8 @@ def load_trajectories(data: str | Path | None = None, config: TrajectoryConfig |
 def read_windows(data: str | Path | None, config: TrajectoryConfig) -> tuple[Trajectories, np.ndarray]:
     """Every window, before any split, and which of them [S] the data mark for testing."""
     chosen = _chosen_field(config)
-    if data is None or data in BUILT_IN:
-        simulate = formations if data == "formations" else boids
+    if data is None:
+        simulate = formations if config.built_in == "formations" else boids
         made = simulate(config.sequences, (config.window - 1) * config.every + 1, config.seed)
         xy, present = made.xy[:, :: config.every], made.present[:, :: config.every]
         seconds, field = made.frame_seconds * config.every, chosen or made.field
@@ -96,9 +96,7 @@ def _chosen_field(config: TrajectoryConfig) -> Field | None:
 
 def _files(data: Path) -> list[Path]:
     if not data.exists():
-        raise InputError(
-            f"There is no file or folder {data}. The built-in data are {' and '.join(BUILT_IN)}."
-        )
+        raise InputError(f"There is no file or folder {data}.")
     if not data.is_dir():
         if re.search(r"\.(zip|tar|tgz|tar\.\w+|7z)$", data.name.lower()):
             raise InputError(f"{data} is an archive. Unpack it, and name the folder.")

@@ -215,6 +215,6 @@ def test_faults_of_an_array_file_are_named(tmp_path, arrays, message):
 def test_too_many_positions_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(record, "MAX_POSITIONS", 100)
     np.save(tmp_path / "a.npy", walk(1, 20, 3))
-    for data in (tmp_path / "a.npy", write(tmp_path / "a.csv", rows_of(walk(20, 3))), "boids"):
+    for data in (tmp_path / "a.npy", write(tmp_path / "a.csv", rows_of(walk(20, 3))), None):
         with pytest.raises(InputError, match="the limit of 100 positions"):
             windows(data, stride=1)
