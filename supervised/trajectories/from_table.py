@@ -19,6 +19,7 @@ ROLES |= dict.fromkeys(("offence", "offense", "attack", "off"), Role.OFFENCE)
 ROLES |= dict.fromkeys(("defence", "defense", "def"), Role.DEFENCE)
 ROLES |= dict.fromkeys(("agent", "referee"), Role.AGENT)
 FIRST_TEAM = len(Role)  # a side is a Role, or from here on a team that may be attacking or defending
+GATHERED_AT_ONCE = 1 << 16  # positions
 MAX_FRAMES = 1 << 32  # of one recording
 
 
@@ -145,20 +146,31 @@ def _cut(recording: Recording, config: TrajectoryConfig) -> tuple[np.ndarray, np
     at = np.unique(
         (key[first[track]] - begin[track] + start)[np.isin(start, starts)]
     )  # P of agent and window
-    wanted = at[:, None] + np.arange(frames)  # [P, T]
-    row = np.minimum(np.searchsorted(key, wanted), len(key) - 1)
-    seen = key[row] == wanted
-    tracks = np.where(seen[..., None], xy.astype(np.float32)[row], np.nan)  # [P, T, 2]
+    tracks = _gather(key, xy.astype(np.float32), at, frames)
     window = np.searchsorted(starts, at % (2 * MAX_FRAMES))
-    role = _roles(tracks, side[row[:, 0]], window)
-    order = np.lexsort((~seen.all(1), role, window))
+    role = _roles(tracks, side[np.searchsorted(key, at)], window)
+    order = np.lexsort((np.isnan(tracks[..., 0]).any(1), role, window))
     window, role = window[order], role[order]
     rank = rank_within(window * len(Role) + role)
     roles = np.repeat(np.arange(len(Role)), [rank[role == each].max(initial=-1) + 1 for each in Role])
     check_size(len(starts), frames, len(roles))
     windows = np.full((len(starts), frames, len(roles), 2), np.nan, np.float32)
-    windows[window, :, np.searchsorted(roles, role) + rank] = tracks[order]
+    place = np.argsort(order)
+    windows[window[place], :, (np.searchsorted(roles, role) + rank)[place]] = tracks
     return windows, roles, starts
+
+
+def _gather(key: np.ndarray, xy: np.ndarray, at: np.ndarray, frames: int) -> np.ndarray:
+    """[P, T, 2]: the positions whose keys run on from `at` [P], and NaN where there is none."""
+    tracks, size = np.empty((len(at), frames, 2), np.float32), GATHERED_AT_ONCE // frames + 1
+    for start in range(0, len(at), size):
+        wanted = at[start : start + size, None] + np.arange(frames)
+        row = np.searchsorted(key, wanted[:, :1]) + np.arange(frames)  # right for every unbroken track
+        if (key.take(row, mode="clip") != wanted).any():
+            row = np.searchsorted(key, wanted)
+        part = xy.take(row, 0, tracks[start : start + size], "clip")
+        part[key.take(row, mode="clip") != wanted] = np.nan
+    return tracks
 
 
 def _roles(tracks: np.ndarray, side: np.ndarray, window: np.ndarray) -> np.ndarray:

@@ -156,8 +156,8 @@ def _fold(windows: Trajectories) -> np.ndarray:
 
 
 def _bounding_box(train: Trajectories) -> Field:
-    seen = train.xy[train.present]
-    low, high = seen.min(0), seen.max(0)
+    seen = (train.xy[..., axis][train.present] for axis in range(2))
+    low, high = np.array([(values.min(), values.max()) for values in seen]).T
     if (low == high).all():
         raise InputError(f"Nothing moves in the training data: every position is {tuple(low.tolist())}.")
     high = np.maximum(high, low + 0.01 * (high - low).max())  # tracks along one line still have an area

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 from huddle.experiment.errors import InputError
-from huddle.supervised.trajectories import HALF_COURT, Role, TrajectoryConfig, load_trajectories, record
+from huddle.supervised.trajectories import (
+    HALF_COURT,
+    Role,
+    TrajectoryConfig,
+    from_table,
+    load_trajectories,
+    record,
+)
 from huddle.supervised.trajectories.loading import read_windows
 
 BASKETBALL = [Role.BALL] + [Role.OFFENCE] * 5 + [Role.DEFENCE] * 5
@@ -81,7 +88,8 @@ def test_short_gaps_are_filled_and_long_ones_break_a_track(tmp_path, caplog):
     assert windows(path, partial=True).present[1, :, 2].tolist() == [False, False, False, True]
 
 
-def test_a_changing_crowd_matches_a_plain_loop(tmp_path):
+def test_a_changing_crowd_matches_a_plain_loop(tmp_path, monkeypatch):
+    monkeypatch.setattr(from_table, "GATHERED_AT_ONCE", 50)
     xy, random = walk(60, 30), np.random.default_rng(1)
     for agent, start in enumerate(random.integers(0, 50, 30)):
         xy[:start, agent] = xy[start + random.integers(3, 20) :, agent] = np.nan
