@@ -34,20 +34,15 @@ def forced_cell(model: TrajectoryModel, burn_in: Plays, free: torch.Tensor, step
     return dict(zip(RATES, (near.any(1), near[:, -1], near_anyway.any(1)), strict=True))
 
 
-def forced_labels(model: TrajectoryModel, plays: Plays, step: Step) -> np.ndarray:
+def forced_labels(
+    model: TrajectoryModel, burn_in: Plays, real: torch.Tensor, present: torch.Tensor, step: Step
+) -> np.ndarray:
     """[B, 3]: the mean spacing of a rollout under label 0, of one under label 1, and of the real sequence."""
-    seen = model.layout.seen
-    burn_in, future = (
-        plays._replace(xy=plays.xy[:, :seen], present=plays.present[:, :seen]),
-        plays.xy[:, seen:],
-    )
     tracks = []
     for label in range(2):
-        given = torch.full(plays.present[:, 0].shape, label, device=step.device)
-        tracks.append(roll_out(model, burn_in, future.shape[1], step.generator, 1, given)[0][0])
-    distances = np.stack(
-        [spacing(xy.cpu().numpy(), plays.present[:, seen:].cpu().numpy()) for xy in (*tracks, future)]
-    )
+        given = torch.full(present[:, 0].shape, label, device=step.device)
+        tracks.append(roll_out(model, burn_in, real.shape[1], step.generator, 1, given)[0][0])
+    distances = np.stack([spacing(xy.cpu().numpy(), present.cpu().numpy()) for xy in (*tracks, real)])
     return np.ma.masked_invalid(distances).mean((2, 3)).filled(np.nan).T
 
 

@@ -5,25 +5,23 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-import torch
 
 from ...experiment.errors import InputError
 from ...experiment.statistics import Estimate
 from ...models.generative.model import TrajectoryModel
 from ...models.generative.records import Likelihood
-from ..data import Dataset, Splits
+from ..data import Dataset, Splits, at_most
 from ..figures import Figures, Weighted, estimate
 from ..task import Batch, Stage, Step, Task
 from ..trajectories import load_trajectories
 from ..trajectories.loading import check_like_training
-from ..trajectories.rollout_metrics import baseline_errors, displacement_errors, realism
 from . import steering
 from .config import GenerationConfig
-from .rollouts import roll_out
+from .scoring import Scorer
 from .survey import Survey
 from .windows import Windows, plays_of
 
-REALISM_ROLLOUTS = 5  # of each window. The real tracks' own noise dominates beyond that
+LINEAR_WINDOWS = 4096  # of the training data, to fit the linear baseline
 
 
 class GenerationTask(Task[GenerationConfig]):
@@ -74,52 +72,24 @@ class GenerationTask(Task[GenerationConfig]):
         goal_loss = -fit.goals / fit.chosen.clamp(min=1)
         if model.macro:
             figures["goal_loss"] = Weighted(goal_loss, fit.chosen)
-        return (
-            figures
-            | {"loss": Weighted(figures["move_loss"].values + goal_loss, moved)}
-            | self._likelihoods(fit)
-        )
+        loss = Weighted(figures["move_loss"].values + goal_loss, moved)
+        return {"loss": loss, **figures, **self._likelihoods(fit)}
 
     def test(self, model: TrajectoryModel, data: Dataset) -> dict[str, Estimate]:
-        seen, forecast, layout = model.layout.seen, self.config.forecast, model.layout
-        if forecast.goals or forecast.label is not None:
+        if self.config.forecast.goals or self.config.forecast.label is not None:
             raise InputError(
                 "Goals are set for `huddle generate` and `huddle render`. A test predicts its own."
             )
-        tracks, presence, spacings, labels = [], [], [], []
+        train = at_most(self.splits.train, LINEAR_WINDOWS)
+        scorer = Scorer(self.config, self.survey, self.fetch(train, np.arange(len(train))))
 
         def score(model: TrajectoryModel, batch: Batch, step: Step) -> Figures:
-            burn_in, real, present = plays_of(batch, seen), batch["xy"][:, seen:], batch["present"][:, seen:]
-            made, _ = roll_out(
-                model, burn_in, real.shape[1], step.generator, forecast.rollouts, None, forecast.temperature
-            )
-            figures = {
-                **displacement_errors(real, made, present),
-                **baseline_errors(burn_in.xy, real, present),
-            }
-            both = torch.cat([real[None], made[:REALISM_ROLLOUTS]])
-            tracks.append(
-                torch.cat([burn_in.xy[:, -1:].expand(len(both), -1, -1, -1, -1), both], 2).cpu().numpy()
-            )
-            presence.append(batch["present"][:, seen - 1 :].cpu().numpy())
-            figures |= self._likelihoods(model(plays_of(batch), batch["goals"], step.normal))
-            if model.macro and layout.centres is not None:
-                figures |= steering.forced_cell(model, burn_in, made, step)
-            elif model.macro and layout.goals == 2:
-                spacings.append(steering.forced_labels(model, plays_of(batch), step))
-                labels.append(batch["goals"].amax((1, 2)).cpu().numpy())
-            return figures
+            figures = scorer.score(model, batch, step)
+            return {**figures, **self._likelihoods(model(plays_of(batch), batch["goals"], step.normal))}
 
         sums = self.measure(model, data, score)
         estimates = {name: estimate(each, rate=name in self.rates) for name, each in sums.items()}
-        metrics = {name: each for name, each in estimates.items() if each}
-        both, present = _joined(tracks, 1, 3), _joined(presence, 0, 2)
-        metrics |= realism(both[0], both[1:], present, self.survey.field, self.survey.frame_seconds)
-        if not self.config.model.places:  # such a model knows of no bounds
-            metrics = {name: each for name, each in metrics.items() if "out_of_bounds" not in name}
-        if spacings:
-            metrics |= steering.label_separation(np.concatenate(spacings), np.concatenate(labels))
-        return metrics
+        return {name: each for name, each in estimates.items() if each} | scorer.summary()
 
     def render(self, model: TrajectoryModel, out: Path, seed: int) -> None:
         from .forecaster import Forecaster
@@ -133,12 +103,3 @@ class GenerationTask(Task[GenerationConfig]):
         if not self.config.model.has_goals:
             return {"log_likelihood": moves}
         return {"log_likelihood": moves + fit.goals, "log_likelihood_given_goals": moves}
-
-
-def _joined(batches: list[np.ndarray], window_axis: int, agent_axis: int) -> np.ndarray:
-    """Each batch has only as many slots as it needs."""
-    slots = max(batch.shape[agent_axis] for batch in batches)
-    gaps = [
-        [(0, slots - size if axis == agent_axis else 0) for axis, size in enumerate(b.shape)] for b in batches
-    ]
-    return np.concatenate([np.pad(batch, gap) for batch, gap in zip(batches, gaps, strict=True)], window_axis)

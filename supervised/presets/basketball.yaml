@@ -1,6 +1,6 @@
 # Generate an offence's movement under macro-goals, from tracking data. With no data=FILE it learns Boids.
 task: generate
-samples: 200000
+samples: 128000
 augment: mirror
-goals: {labels: window, window: 50}
+goals: {labels: window, window: 25}
 optim: {batch: 64, lr: 4.0e-3, schedule: linear, weight_decay: 0.05, max_grad_norm: 5}
