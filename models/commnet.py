@@ -19,8 +19,7 @@ class CommNet(TeamModule):
             self.settings = self.settings.model_copy(update={"channel": self.own_channel})
         self.encoder = TeamEncoder(self.team, self.settings)
         self.streams = Streams(self.settings, self.team.size, has_channel=self.has_channel)
-        if self.streams.channel == "gated":
-            self.tallies = {"talk_rate": "rate"}
+        self.tallies = {**self.tallies, **self.streams.tallies}
 
     def think(self, inputs: TeamInput, draws: Draws) -> Thought:
         return self.streams(self.encoder(inputs.observations), inputs, draws)

@@ -1,7 +1,7 @@
 """CommNet's core: one stream for each agent, with a channel between the streams."""
 
 from collections import defaultdict
-from typing import cast
+from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +46,10 @@ class Streams(nn.Module):
         choice = self.layer(0).choice if self.channel else None
         self.choices = [f"{choice}{exchange}" for exchange in range(self.passes)] if choice else []
 
+    @property
+    def tallies(self) -> dict[str, Literal["sum", "rate"]]:
+        return {"talk_rate": "rate"} if self.channel == "gated" else {}
+
     def layer(self, exchange: int) -> MeanChannel:
         return cast(MeanChannel, self.layers[exchange % len(self.layers)])
 
@@ -59,9 +63,7 @@ class Streams(nn.Module):
         chosen = talk.finish()
         # After a second exchange an agent has heard answers to its own choice, which a baseline must not.
         for_critic = passes[0] if chosen and self.passes > 1 else None
-        tallies = None
-        if self.channel == "gated":
-            tallies = {"talk_rate": torch.cat(chosen, -1).float().mean(-1)}
+        tallies = {name: torch.cat(chosen, -1).float().mean(-1) for name in self.tallies}
         return Thought(passes[-1], memory, for_critic=for_critic, tallies=tallies)
 
     def _exchange(self, hidden: Tensor, inputs: TeamInput, talk: "Conversation") -> Passes:

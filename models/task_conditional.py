@@ -54,8 +54,7 @@ class TaskConditional(TeamModule):
         for kind in self.encoder.kinds:
             del kind.get_submodule("layers")[-1]  # pyright: ignore[reportIndexIssue]  # `read` has this activation
         self.streams = Streams(settings, self.team.size, has_channel=self.has_channel)
-        if self.streams.channel == "gated":
-            self.tallies = {**self.tallies, "talk_rate": "rate"}
+        self.tallies = {**self.tallies, **self.streams.tallies}
         self.tasks = TaskVectors(self.team.tasks, settings)
         self.told = TaskVectors(self.team.tasks, settings) if self.streams.channel else None
         self.reader = nn.Sequential(

@@ -3,15 +3,15 @@ env:
   name: combat
   win_bonus: 0
   mask_unseen: true
-steps: 3e6
+steps: 30e6
 model:
   cell: gru
   memory: between
 algo:
   critic: central
-  games: 256
+  games: 512
   epochs: 1
-  minibatches: 8
+  minibatches: 4
   gamma: 0.99
   gae_lambda: 0.85
   shaping: 1

@@ -1,14 +1,16 @@
 # Five agents from a pool of 500 learn to pull five different levers
 env:
   name: levers
-steps: 6e6
+steps: 16e6
+model:
+  logit_scale: 10
 algo:
-  games: 512
+  games: 1024
   rollout: 8
   epochs: 1
-  minibatches: 4
-  lr: 5e-3
-  entropy: 0.05
+  minibatches: 2
   shaping: 4
+  lr: 1e-2
+  entropy: 0.1
 evaluation:
   episodes: 10000

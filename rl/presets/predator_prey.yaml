@@ -1,19 +1,20 @@
-# Three blind predators find one prey on a 5x5 grid
+# Five predators find one prey on a 10x10 grid
 env:
   name: predator_prey
-  level: easy
-steps: 3e6
+  level: medium
+steps: 8e6
 model:
   cell: gru
   memory: between
 algo:
-  games: 256
+  games: 512
   epochs: 1
   minibatches: 8
-  gamma: 0.95
+  gamma: 0.97
   gae_lambda: 0.85
-  team_reward: 1
-  lr: 3e-3
-  entropy: 0.015
+  team_reward: 0.8
+  shaping: 0.3
+  lr: 5e-3
+  entropy: 0.05
 evaluation:
   episodes: 10000

@@ -1,0 +1,21 @@
+# Cars with no vision, under IC3Net's rules, on the hard junction
+env:
+  name: traffic_junction
+  level: hard
+  ramp_start: 0.02
+  ramp_end: 0.2
+  rules: ic3net
+steps: 12e6
+model:
+  name: tarmac
+  attention_heads: 4
+algo:
+  epochs: 1
+  minibatches: 4
+  gamma: 0.95
+  gae_lambda: 0.8
+  lr: 3e-3
+  entropy: 0.03
+  games: 512
+evaluation:
+  episodes: 10000

@@ -1,0 +1,22 @@
+# Five a side, with 5x5 vision for both teams
+env:
+  name: combat
+  win_bonus: 0
+  mask_unseen: true
+  vision: 2
+steps: 16e6
+model:
+  cell: gru
+  memory: between
+algo:
+  critic: central
+  games: 512
+  epochs: 1
+  minibatches: 4
+  gamma: 0.99
+  gae_lambda: 0.85
+  shaping: 1
+  lr: 3e-3
+  entropy: 0.015
+evaluation:
+  episodes: 10000
