@@ -42,7 +42,7 @@ class RunRecord:
         known = [*evaluation, *rows]
         settings = _settings(folder.read_config())
         stated, goal = _stated_main_metric(folder, settings)
-        choices = [stated, f"validation/{stated}", *USUAL_MAIN_METRICS, *known]
+        choices = [stated if evaluation else f"validation/{stated}", stated, *USUAL_MAIN_METRICS, *known]
         main = next((metric for metric in choices if metric in known and metric not in BOOKKEEPING), None)
         if settings.get("data"):  # data may move, so they are known by their name and their hash
             settings["data"] = Path(str(settings["data"])).name

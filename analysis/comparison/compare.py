@@ -57,7 +57,11 @@ def _standings(section: Section, chosen: Sequence[str]) -> list[Standings]:
     main = Counter(run.main_metric for run in evaluated or section.runs if run.main_metric).most_common(1)
     for names in (chosen, [name for name, _ in main]):
         metrics = [Metric.parse(name, section.runs[0].goals) for name in names]
-        if found := [s for metric in metrics if (s := Standings(section.groups, metric)).ranked]:
+        everyone = [Standings(section.groups, metric) for metric in metrics]
+        for name in (standings.metric.name for standings in everyone if not standings.ranked):
+            if any(name in run.metrics for run in section.runs):
+                section.warnings.append(f"No run of {section.title} has a final {name} that is a number.")
+        if found := [standings for standings in everyone if standings.ranked]:
             return found
     return []
 

@@ -27,7 +27,7 @@ METHOD = (
     "without the best and the worst quarter of the seeds. Steps and time are medians."
 )
 CURVES = (
-    "Figures logged during training, which may differ from the evaluation's: a game can begin easier. "
+    "Logged in training, where conditions may differ from those of the evaluation. "
     "Lines are means over seeds, and bands are 95% bootstrap intervals. A line is dotted where some of its "
     "seeds stopped short."
 )
@@ -167,7 +167,7 @@ class Report:
             legend += [(SERIES, f"the other {len(lines) - len(legend):,}")] * (len(lines) > len(legend))
             # A supervised run may log its test metric under another name, or not at all.
             logged = [
-                m for m in (name, f"validation/{name}", "loss") if any(m in r.rows for r in section.runs)
+                m for m in (f"validation/{name}", name, "loss") if any(m in r.rows for r in section.runs)
             ]
             if logged and (chart := page_chart(lines, logged[0], section.counts)):
                 yield from (page.heading(f"{logged[0]} in training", 3), page.figure(chart, CURVES, legend))
@@ -198,6 +198,8 @@ def _warnings(section: Section, metrics: Sequence[Standings]) -> list[str]:
 
 def notes(section: Section, tables: Sequence[tuple[str, Table]]) -> list[str]:
     lines = summaries.footnotes([table for _, table in tables])
+    if game_keys := [key for key in section.keys + section.other_keys if key.startswith("env.")]:
+        lines.append(f"The game itself differs in {listing(game_keys)}, so some settings may have it easier.")
     if section.other_keys:
         lines.append(f"These settings also differ in {listing(section.other_keys, 12)}.")
     return lines

@@ -71,6 +71,8 @@ class _Search:
             is_run = CONFIG in names and (
                 metrics_log.FILE in names or b"\nversions:" in (place.read(CONFIG) or b"")
             )
+        except NotADirectoryError:  # a pipe or a socket
+            return
         except OSError as error:
             self.warnings.append(printable(f"{place.name} is left out: {error.strerror or error}"))
             return

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from statistics import mode
 from typing import Any
 
 from ...experiment.errors import InputError, unknown_name
@@ -14,6 +15,7 @@ from ..text import config_value, listing, natural_order
 INCIDENTAL = ("seed", *MACHINE_KEYS, "speed", "evaluation.episodes", "evaluation.batch")
 SUBJECT = ("env.name", "task", "data")  # scores on different ones cannot be compared
 TELLING = ("model.name", "model.cell", "env.level", "env.n_agents", "algo.name", "env.", "model.", "teams.")
+ALWAYS_NAMED = 3
 NOT_SET = "default"
 
 
@@ -97,6 +99,8 @@ def _section(
     if pooled:
         warnings.append(f"Runs are pooled although they differ in {listing(pooled)}.")
     others = [key for key in differing if key not in keys and key not in pooled]
+    # Past the first few keys, a label leaves out the values that most groups have.
+    usual = {key: mode(shown(part[0].settings, key) for part in parts) for key in keys[ALWAYS_NAMED:]}
     for part in parts:
         kept = []
         for same in _partition(part, ["seed", *pooled]):  # a repeat is no new evidence
@@ -106,7 +110,8 @@ def _section(
                 names = listing([run.name for run in repeats])
                 warnings.append(f"Left out for having the settings and seed of {best.name}: {names}.")
         settings = {key: value for key, value in part[0].settings.items() if key in keys or key in others}
-        label = ", ".join(_named(settings, key) for key in keys) or _sole_label(kept)
+        named = [key for key in keys if shown(settings, key) != usual.get(key)]
+        label = ", ".join(_named(settings, key) for key in named) or _sole_label(kept)
         groups.append(Group(settings, label, sorted(kept, key=lambda run: run.seed)))
     groups.sort(key=lambda group: [natural_order(group.shown(key)) for key in keys])
     title = ", ".join(_named(runs[0].settings, key) for key in split if runs[0].settings.get(key) is not None)

@@ -110,6 +110,9 @@ def verdict(standings: Standings) -> tuple[str, str]:
     extreme = "highest" if standings.metric.sign > 0 else "lowest"
     claim = f"{best.group.label} has the {extreme} {name}{where}: {figure}."
     grounds = f"Next is {second.group.label}, at {scale(second.mean.value)}. "
+    keys = [key for key in best.group.settings | second.group.settings if key.startswith("env.")]
+    if unlike := [key for key in keys if best.group.shown(key) != second.group.shown(key)]:
+        grounds += f"Their games differ in {listing(unlike)}. "
     if len(best.runs) == len(second.runs) == 1:
         return claim, grounds + "With one seed of each, the order may be chance."
     seeds = f"{len(best.runs)} against {plural(len(second.runs), 'seed')}"

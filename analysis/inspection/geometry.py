@@ -13,6 +13,7 @@ CLUSTERED_COMPONENTS = 32
 MOST_CLUSTERS, MOST_SOUGHT = 18, 9
 QUIET = 0.2  # of a loud vector's length
 LOUD_QUANTILE = 0.99
+SILHOUETTE_NOISE = 0.02  # from one sample of rows to another
 CLEAR_SILHOUETTE, WEAK_SILHOUETTE, SILHOUETTE_MARGIN = 0.5, 0.25, 0.1
 
 
@@ -85,14 +86,15 @@ def distinct(vectors: np.ndarray, most: int) -> np.ndarray | None:
 
 
 def find_clusters(points: np.ndarray, count: int | None = None) -> Clusters:
-    """By k-means. Without a `count`, the one with the best silhouette."""
+    """By k-means. Without a `count`, the largest whose silhouette is about as good as the best."""
     labels = distinct(points, MOST_CLUSTERS if count is None else count)
     if labels is not None:
         return Clusters(labels, int(labels.max(initial=-1)) + 1, 1.0, 0.0, exact=True)
     some = points[sample(len(points), CLUSTERED_ROWS)].astype(float)
     counts = [count] if count else range(2, MOST_SOUGHT + 1)
     distances = pairwise_distances(some[:JUDGED_ROWS])
-    silhouette, model = max((_fit(some, k, distances) for k in counts), key=lambda fit: fit[0])
+    fits = [_fit(some, k, distances) for k in counts]
+    silhouette, model = [fit for fit in fits if fit[0] >= max(s for s, _ in fits) - SILHOUETTE_NOISE][-1]
     count = len(model.cluster_centers_)
     covariance = np.atleast_2d(np.cov(some.T))
     cloud = np.random.default_rng(0).multivariate_normal(

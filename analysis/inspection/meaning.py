@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import page
 from ..tables import Cell, Table
-from ..text import printable, share
+from ..text import listing, printable, share
 from . import geometry, plots
 from .associations import Prediction, count_pairs, predict, ratio
 from .behaviour import Deeds, Places, kind_spans
@@ -12,16 +12,17 @@ from .chapter import Chapter
 from .messages import Sent
 from .recording import Recording
 
-TIED, LOOSELY_TIED = 0.5, 0.1  # shares of uncertainty explained
+TIED, PARTLY_TIED = 0.5, 0.1  # shares of uncertainty explained
 RECOVERED = 0.95  # the accuracy at which clusters are said to recover what is seen
 MOST_SIGHTS = 12  # distinct observations that are listed
 MOST_ROLES = 4  # in a team up to this size, each agent is looked at by itself
 TELLING_R = 0.3  # the correlation with a cluster from which an input or action is named
+MOST_NAMED = 3
 FEWEST_IN_A_CELL = 10
 
 
 def describe_clusters(chapter: Chapter, recording: Recording, sent: Sent, deeds: Deeds) -> None:
-    rows = []
+    rows: list[list[Cell]] = []
     for label, name in sent.names.items():
         members = sent.label == label
         counts = np.bincount(sent.slot[members])
@@ -29,9 +30,14 @@ def describe_clusters(chapter: Chapter, recording: Recording, sent: Sent, deeds:
         has_main = part > max(0.5, 1.5 / len(recording.agents))
         sender = f"{printable(recording.agents[slot])} ({share(part)})" if has_main else ""
         marks = _marks(recording, sent, deeds, members, slot)
-        rows.append([Cell(name, swatch=_series(label)), share(members.mean()), sender, *marks])
+        rows.append([Cell(name, swatch=_series(label)), Cell(share(members.mean())), Cell(sender), *marks])
+    if acts := [f"{row[0].text} with “{row[3].text}” ({row[3].aside})" for row in rows if row[3].text]:
+        grounds = f"Set against the other messages, these go together: {listing(acts, MOST_NAMED + 1)}."
+        chapter.find(
+            "senders", True, "Some clusters tell what their sender does.", grounds, clusters=len(acts)
+        )
     header = ["Cluster", "Share", "Main sender", "Its sender does", "Its sender sees"]
-    kept = [place for place in range(len(header)) if any(row[place] for row in rows)]
+    kept = [place for place in range(len(header)) if any(row[place].text for row in rows)]
     table = Table([header[n] for n in kept], [[row[n] for n in kept] for row in rows], labels=len(kept))
     note = (
         "The action, and the entry of the flat observation, that mark a cluster best, if any does: the mean "
@@ -43,14 +49,14 @@ def describe_clusters(chapter: Chapter, recording: Recording, sent: Sent, deeds:
 
 def study_places(chapter: Chapter, recording: Recording, sent: Sent, places: Places) -> None:
     link = predict(places.cell[sent.step, sent.slot], sent.label, sent.episode)
-    is_tied = link.significant and link.explained >= TIED
-    is_loose = link.significant and link.explained >= LOOSELY_TIED
-    how = "tied" if is_tied else "only loosely tied" if is_loose else "not tied"
+    is_tied, is_partly = link.significant and link.explained >= TIED, link.explained >= PARTLY_TIED
+    how = "largely tied" if is_tied else "partly tied" if is_partly else "hardly tied"
     grounds = (
         f"The sender's place explains {share(link.explained)} of the uncertainty about its message's "
         f"cluster, and names the cluster {_accuracy(link)}."
     )
-    chapter.find("places", is_tied, f"The clusters are {how} to places.", grounds, **link._asdict())
+    claim = f"The clusters are {how if link.significant else 'not tied'} to places."
+    chapter.find("places", is_tied, claim, grounds, **link._asdict())
     everywhere = places.total(recording.columns["talks"])
     enough = everywhere * (everywhere >= FEWEST_IN_A_CELL)
     shares = [ratio(places.total(sent.senders(recording, label)), enough) for label in sent.names]
@@ -107,15 +113,13 @@ def _observations(recording: Recording, kind: str) -> np.ndarray | None:
     return None if not found else found[0] if len(found) == 1 else np.concatenate(found, -1)
 
 
-def _marks(
-    recording: Recording, sent: Sent, deeds: Deeds, members: np.ndarray, slot: int
-) -> list[Cell | str]:
+def _marks(recording: Recording, sent: Sent, deeds: Deeds, members: np.ndarray, slot: int) -> list[Cell]:
     """The action and the input that mark a cluster best, among the agents of the kind in `slot`."""
     kind, slots = next(span for span in kind_spans(recording) if span.slots.start <= slot < span.slots.stop)
     rows = np.flatnonzero(sent.informed(recording, slots))
     rows = rows[geometry.sample(len(rows), geometry.FITTED_ROWS)]
     step, own, inside = sent.step[rows] - sent.lag, sent.slot[rows], members[rows]
-    cells: list[Cell | str] = ["", ""]
+    cells = [Cell(""), Cell("")]
     if found := _most_telling(deeds.done[step, own], inside, only_more=deeds.is_share):
         deed, here, elsewhere = found
         cells[0] = Cell(

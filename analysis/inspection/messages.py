@@ -118,9 +118,9 @@ def _judge_silence(
     """Returns the messages that count as quiet."""
     silent, resting = loudness < QUIET, offset < QUIET
     figures = {"near_zero": silent.mean(), "near_usual": resting.mean()}
-    near_zero = f"{share(silent.mean())} of them are shorter than a fifth of a loud one"
-    if exchanges:
-        shares = [share((geometry.loudness(part) < QUIET).mean()) for part in exchanges]
+    near_zero = f"{share(silent.mean()) if silent.any() else 'None'} are shorter than a fifth of a loud one"
+    shares = [share((geometry.loudness(part) < QUIET).mean()) for part in exchanges]
+    if set(shares) - {share(silent.mean())}:
         near_zero += f" ({listing(shares, 16)} in the {len(exchanges)} exchanges alone)"
     quiet = silent
     if silent.mean() > 0.5:
@@ -145,7 +145,7 @@ def _judge_clusters(
     chapter: Chapter, found: Clusters, projection: Projection, size: int, has_quiet: bool
 ) -> None:
     subject = "The other messages" if has_quiet else "The messages"
-    spread = f"{projection.dimensions} of the {size} dimensions hold 90% of the variance."
+    spread = f"Of the {size} dimensions, {projection.dimensions} hold 90% of the variance."
     fit = (
         f"Their silhouette is {found.silhouette:.2f}, where 1 is tight and far apart, and a single "
         f"cloud of the same shape gets {found.baseline:.2f}. "

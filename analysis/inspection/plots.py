@@ -1,11 +1,12 @@
 """The kinds of picture that the analyses share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
+from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize, to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -20,11 +21,12 @@ BLUES = LinearSegmentedColormap.from_list("blues", ["#e4e8ec", "#56b4e9", "#0072
 SIGNED = LinearSegmentedColormap.from_list("signed", ["#a33d00", "#ee9a55", "#eceef0", "#56b4e9", "#045a8d"])
 
 
-def shade(label: int) -> str | tuple[float, ...]:
+def shade(label: int) -> str:
     """A colour for each of about 20 labels, and grey for -1."""
     if label < len(COLOURS):
         return COLOURS[label] if label >= 0 else GREY
-    return colormaps["Set2" if label < len(COLOURS) + 7 else "Dark2"]((label - len(COLOURS)) % 7)
+    more = label - len(COLOURS)
+    return to_hex(colormaps["Set2" if more < 7 else "Dark2"](more % 7))
 
 
 def scatter(axes: Axes, points: np.ndarray, labels: np.ndarray, title: str) -> None:
@@ -32,9 +34,9 @@ def scatter(axes: Axes, points: np.ndarray, labels: np.ndarray, title: str) -> N
     rows = sample(len(points), DRAWN_POINTS)
     spots = len(np.unique(np.round(points[rows, :2] / (np.abs(points[rows, :2]).max() or 1), 2), axis=0))
     size = 60 if spots < 40 else 14 if spots < 600 else 6
-    for label in np.unique(labels[rows]):
-        x, y = points[rows[labels[rows] == label], :2].T
-        axes.scatter(x, y, s=size, color=shade(label), alpha=0.5, linewidths=0, rasterized=True)
+    palette = to_rgba_array([shade(label) for label in range(-1, labels.max() + 1)])
+    style: dict[str, Any] = {"s": size, "alpha": 0.5, "linewidths": 0, "rasterized": True}
+    axes.scatter(points[rows, 0], points[rows, 1], c=palette[labels[rows] + 1], **style)
     axes.set_title(title)
     axes.margins(0.1)
     axes.locator_params(nbins=5)

@@ -7,7 +7,7 @@ import numpy as np
 from ...experiment.errors import InputError
 from ...pettingzoo_envs.team_env import Arrays
 from ...rl.playback import Playback
-from ...rl.threads import single_threaded_torch
+from ...rl.threads import keep_freed_memory, single_threaded_torch
 from .. import charts, page
 from ..comparison import curves
 from ..run_record import RunRecord
@@ -32,6 +32,7 @@ def study(
     playback: Playback, run: RunRecord, settings: AnalysisSettings
 ) -> tuple[dict[str, list[Chapter]], list[str], Size]:
     """Each team's chapters, with the run's own under "", then warnings, and how much was recorded."""
+    keep_freed_memory()
     modules = playback.modules()
     with single_threaded_torch(), charts.chart_style():
         size = choose_size(playback, modules, settings.episodes)

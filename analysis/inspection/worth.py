@@ -11,7 +11,9 @@ from ...models.channel_layers import Links
 from ...models.streams import Streams
 from ...models.team_module import TeamModule
 from ...pettingzoo_envs.team_env import Arrays
+from ...rl.placement import usable_cores
 from ...rl.playback import Playback
+from ...rl.threads import Threads
 from .. import page
 from ..comparison.scores import Metric
 from ..tables import Cell, Table
@@ -25,12 +27,16 @@ MOST_METRICS = 12
 
 def study_worth(chapter: Chapter, playback: Playback, team: str, size: Size, normal: Arrays) -> None:
     """Only this team's channel is touched. `normal`: the same episodes' figures with no change."""
-    figures = {"As trained": normal}
-    muted, shuffled = playback.modules(), playback.modules()
-    muted[team].mute()
-    figures["Muted"] = score(playback, muted, size)
-    if _shuffle(shuffled[team]):
-        figures["Shuffled"] = score(playback, shuffled, size)
+    changed = {"Muted": playback.modules(), "Shuffled": playback.modules()}
+    changed["Muted"][team].mute()
+    if not _shuffle(changed["Shuffled"][team]):
+        del changed["Shuffled"]
+    threads = Threads(1 if playback.python_game else min(playback.config.resources.cpus or 2, usable_cores()))
+    try:
+        scores = threads.map(lambda modules: score(playback, modules, size), list(changed.values()))
+    finally:
+        threads.close()
+    figures = {"As trained": normal} | dict(zip(changed, scores, strict=True))
 
     spec = playback.spec
     own_return = f"{team}/return_per_agent" if len(playback.teams) > 1 else "return_per_agent"
@@ -38,8 +44,8 @@ def study_worth(chapter: Chapter, playback: Playback, team: str, size: Size, nor
     goals = {spec.main_metric: "min"} if spec.lower_is_better else {}
     names = dict.fromkeys([spec.main_metric] * has_main + [own_return])
     metrics = {name: Metric.parse(name, goals).sign for name in names}
-    for condition, changed in list(figures.items())[1:]:
-        _judge(chapter, condition.lower(), normal, changed, metrics)
+    for condition in changed:
+        _judge(chapter, condition.lower(), normal, figures[condition], metrics)
     note = (
         "Means with 95% intervals. Muted agents hear zeros, which they may never have heard in training. "
         "Shuffled agents hear messages sent in other games, which sound right but say nothing of their own."
