@@ -148,8 +148,11 @@ def advance_games(
     roads: Roads,
     traffic: Traffic,
     actions: np.ndarray,
+    shaping: np.ndarray,
 ) -> None:
     for b in range(len(actions)):
+        for slot in range(shaping.shape[1]):  # a training aid, against a team that settles for waiting
+            shaping[b, slot] = -1.0 if batch.acts[b, slot] and actions[b, slot, 0] != GAS else 0.0
         cars, tally, stream, rewards = all_cars[b], tallies[b], batch.streams[b], batch.rewards[b]
         batch.done[b] = batch.steps[b] >= traffic.max_steps
         move_cars(batch, b, cars, tally, crowd, roads, traffic, actions[b])

@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from ..experiment.settings import Settings
 from .batched_game import BatchedGame
 from .spec import GameSpec, Kind
+from .team_env import Arrays, Outcome
 from .traffic_junction_cars import CAR, RANKED
 from .traffic_junction_roads import build_roads
 from .traffic_junction_rules import CITY_METRICS, METRICS, Traffic, advance_games, start_games
@@ -77,6 +78,7 @@ class TrafficJunction(BatchedGame):
             "tallies": np.zeros((self.games, 3), np.int64),
         }
         self._crowd = np.zeros((roads.tiles * roads.tile_cells, RANKED + 1), np.int32)
+        self._shaping = np.zeros((self.games, cars), np.float32)
         bits = len(roads.points) + len(roads.lengths) + OWN_BITS + CELL_BITS * roads.window.shape[2]
         return GameSpec(
             agents=tuple(f"car_{slot}" for slot in range(cars)),
@@ -93,7 +95,12 @@ class TrafficJunction(BatchedGame):
 
     def advance(self, actions: np.ndarray) -> None:
         cars, tallies = self.world.values()
-        advance_games(self.batch, cars, tallies, self._crowd, self.roads, self.traffic(), actions)
+        advance_games(
+            self.batch, cars, tallies, self._crowd, self.roads, self.traffic(), actions, self._shaping
+        )
+
+    def step(self, actions: dict[str, Arrays]) -> Outcome:
+        return super().step(actions)._replace(shaping=self._shaping)
 
     def traffic(self) -> Traffic:
         """The settings at this point of the curriculum: fewer arrivals, or in the city fewer cars."""

@@ -5,17 +5,17 @@ env:
   ramp_start: 0.02
   ramp_end: 0.2
   rules: ic3net
-steps: 5e6
+steps: 2e6
 model:
   name: tarmac
   attention_heads: 4
 algo:
   epochs: 1
-  minibatches: 4
+  minibatches: 8
   gamma: 0.95
   gae_lambda: 0.8
   lr: 3e-3
   entropy: 0.03
-  games: 512
+  games: 256
 evaluation:
   episodes: 10000

@@ -11,11 +11,11 @@ model:
   attention_heads: 4
 algo:
   epochs: 1
-  minibatches: 4
+  minibatches: 8
   gamma: 0.95
   gae_lambda: 0.8
   lr: 3e-3
   entropy: 0.03
-  games: 512
+  games: 256
 evaluation:
   episodes: 10000

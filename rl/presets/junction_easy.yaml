@@ -4,10 +4,10 @@ env:
   level: easy
   ramp_start: 0.02
   ramp_end: 0.2
-steps: 2e6
+steps: 1e6
 algo:
   epochs: 1
-  minibatches: 4
+  minibatches: 8
   gamma: 0.95
   gae_lambda: 0.8
   lr: 3e-3

@@ -80,6 +80,15 @@ def test_shaping_changes_the_returns_that_are_learned_and_no_metric():
     np.testing.assert_allclose(extra[:, 0], 2 * alone / 4, atol=1e-5)
 
 
+def test_the_junctions_shaping_is_the_price_of_braking():
+    plain, shaped = (
+        sampled("traffic_junction", {"algo.shaping": weight, "algo.gamma": 0})[1].rows["team"]
+        for weight in (0, 0.5)
+    )
+    braked = plain["acts"] & (plain["choice/car/discrete"][..., 0] == 1)
+    np.testing.assert_allclose(shaped["returns"] - plain["returns"], -0.5 * braked, atol=1e-5)
+
+
 def test_labels_teach_the_lever_game_only_to_a_team_that_talks(tmp_path):
     small = {"env.name": "levers", "env.pool": 20, "env.n_agents": 3, "steps": 30_000, "algo.lr": 0.01}
     run = train(None, QUICK | small | {"algo.name": "supervised", "algo.games": 32}, out=tmp_path / "run")
