@@ -10,17 +10,18 @@ from .player_scene import Scene
 
 
 class Holding(NamedTuple):
-    """When a goal may change, as it does in the labels: after a stop, or at the end of a fixed window."""
+    """When a goal is drawn anew: at the end of a fixed window, or else after a stop or `longest` frames."""
 
     standing_step: float
     window: int | None
+    longest: int
     first_frame: int  # the number, within its window of data, of the burn-in's last frame
 
     def is_over(self, step: Tensor, frames_generated: int) -> Tensor:
         """bool [B], from the last step [B, 2]."""
         if self.window:
             return step.new_full(step.shape[:1], (self.first_frame + frames_generated) % self.window) == 0
-        return step.norm(dim=-1) < self.standing_step
+        return (step.norm(dim=-1) < self.standing_step) | (frames_generated % self.longest == 0)
 
 
 @torch.no_grad()
@@ -30,19 +31,18 @@ def roll_out(
     others: Tensor,
     kinds: Tensor,
     generator: torch.Generator,
-    holding: Holding | None,
+    holding: Holding,
     given: Tensor | None = None,
     urgency: float = 1.0,
 ) -> tuple[Tensor, Tensor | None]:
     """The player's next F positions [B, F, 2], and the goal of each step [B, F] if the policy has goals.
 
     `others` [B, F, M, 2] and `kinds` [B, F, M] are those frames' other agents; a step sees only the frame
-    that it starts from. Goals are `given` [B], or else the macro-policy's own: drawn and held, or with no
-    `holding` left as probabilities, of which the likeliest is reported. `urgency` multiplies the change
-    that a given goal makes to the logits.
+    that it starts from. Goals are `given` [B], or else the macro-policy's own, drawn and held.
+    `urgency` multiplies the change that a given goal makes to the logits.
     """
     geometry, scene = policy.geometry, burn_in
-    micro_memory = macro_memory = goal = guess = None  # a goal is [B, 1], or probabilities [B, 1, G]
+    micro_memory = macro_memory = goal = guess = None  # the goal is [B, 1], the guess [B, 1, G]
     positions, goals = [], []
     for frame in range(others.shape[1]):
         now = scene.frames(-1, None)
@@ -52,8 +52,6 @@ def roll_out(
             guess = logits[:, -1:].softmax(-1)
             if given is not None:
                 goal = given[:, None]
-            elif holding is None:
-                goal = guess
             else:
                 is_over = holding.is_over(now.last_step[:, 0] * geometry.action_cell, frame)
                 drawn = _draw(guess, generator)
@@ -66,7 +64,7 @@ def roll_out(
         scene = Scene(position, step, others[:, frame, None], kinds[:, frame, None])
         positions.append(position)
         if goal is not None:
-            goals.append(goal.argmax(-1) if goal.is_floating_point() else goal)
+            goals.append(goal)
     return torch.cat(positions, 1), torch.cat(goals, 1) if goals else None
 
 

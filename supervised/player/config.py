@@ -33,7 +33,7 @@ class PlayerForecastConfig(ForecastConfig):
     rollouts: int = Field(default=5, ge=0, le=1000)  # 0: test the accuracies alone
     player: int = Field(default=0, ge=0)  # whom to draw, unless `goals` names somebody
     urgency: float = Field(default=3.0, ge=0, le=100)  # how hard a set goal pulls; 1: as in the data
-    hold_goals: bool = True  # draw a goal and keep it until the player stops; False: act on the probabilities
+    hold: int = Field(default=8, ge=1)  # frames after which a goal is drawn anew, even with no stop
 
 
 class StageShares(Settings):

@@ -28,9 +28,7 @@ class Rollouts:
     ) -> tuple[Tensor, Tensor | None]:
         """`count` rollouts [K, B, F, 2] of the frames after the burn-in, and their goals [K, B, F]."""
         seen, labeller, size = self.config.seen, self.scales.labeller, len(batch["player"])
-        holding = (
-            Holding(labeller.standing_step, labeller.window, seen - 1) if self.config.hold_goals else None
-        )
+        holding = Holding(labeller.standing_step, labeller.window, self.config.hold, seen - 1)
         made = []
         for rows in (torch.arange(count * size, device=batch["player"].device) % size).split(ROWS):
             past = {name: batch[name][rows, :seen] for name in ("player", "others", "kinds")}

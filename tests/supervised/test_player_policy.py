@@ -103,13 +103,13 @@ def test_attention_is_the_renormalised_product_of_policy_and_mask():
 
 
 @pytest.mark.parametrize("window", [None, 5])
-def test_a_goal_is_held_as_the_labels_hold_it(window):
+def test_a_goal_is_held_until_it_is_due(window):
     model, seen = policy(), scene(43)
-    burn_in, holding = seen.frames(0, 3), Holding(1.0, window, first_frame=3)
+    burn_in, holding = seen.frames(0, 3), Holding(1.0, window, longest=8, first_frame=3)
     xy, goals = roll_out(model, burn_in, seen.others[:, 3:], seen.kinds[:, 3:], torch.Generator(), holding)
     stood = torch.cat([burn_in.player[:, -1:], xy], 1).diff(dim=1).norm(dim=-1)[:, :-1] < 1.0001
     changes = goals[:, 1:] != goals[:, :-1]
-    may_change = (torch.arange(4, 43) % 5 == 0) if window else stood
+    may_change = (torch.arange(4, 43) % 5 == 0) if window else stood | (torch.arange(1, 40) % 8 == 0)
     assert changes.any() and not (changes & ~may_change).any()
 
 
