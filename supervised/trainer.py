@@ -140,7 +140,7 @@ class Trainer:
         parts: list[Any] = [{name: each.sum(1) for name, each in sums.items()}] * self.learners
         if self.learners > 1:
             torch.distributed.all_gather_object(parts, parts[0])
-        totals = {name: sum(part.get(name, 0) for part in parts) for name in parts[0]}
+        totals = {name: np.sum([part[name] for part in parts if name in part], 0) for name in parts[0]}
         figures = {name: float(total / weight) for name, (total, weight) in totals.items() if weight}
         if stage.select and stage.select not in figures:
             raise InputError(f"The validation data give no {stage.select}, by which the weights are chosen.")

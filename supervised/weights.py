@@ -41,7 +41,7 @@ def build_model(task: Task[Any], stage: int, weights: Arrays | None = None, orig
 def using_torch(task: Task[Any], threads: int | None = None) -> Iterator[None]:
     """Torch with the run's threads. The caller's threads and random state are put back afterwards."""
     keep_freed_memory()
-    threads = threads or task.config.resources.cpus or min(torch.get_num_threads(), MAX_THREADS)
+    wanted: int = threads or task.config.resources.cpus or min(torch.get_num_threads(), MAX_THREADS)
     devices = [task.device.index or 0] if task.device.type == "cuda" else []
-    with torch_threads(min(threads, usable_cores())), torch.random.fork_rng(devices):
+    with torch_threads(min(wanted, usable_cores())), torch.random.fork_rng(devices):
         yield

@@ -78,9 +78,8 @@ class Recording:
         arrays, kinds = self.arrays, self.header.spec.kinds
         return View(
             {k.name: {p: arrays[f"observation/{k.name}/{p}"] for p in k.observation_parts} for k in kinds},
-            *(arrays[name] for name in MASKS),
-            {kind.name: arrays[f"legal/{kind.name}"] for kind in kinds if kind.has_action_masks},
-            *map(arrays.get, OPTIONAL),
+            action_masks={kind.name: arrays[f"legal/{kind.name}"] for kind in kinds if kind.has_action_masks},
+            **{name: arrays[name] for name in (*MASKS, *OPTIONAL) if name in arrays},
         )
 
 

@@ -25,8 +25,8 @@ def team_columns(recording: Recording, team: Team, module: TeamModule, algo: Cri
         for part in ("discrete", "continuous"):
             if (actions := arrays.get(f"action/{kind.name}/{part}")) is not None:
                 columns[f"choice/{kind.name}/{part}"] = actions[:, places]
-    outcome = (arrays[name][:, actor.slots] for name in ("rewards", "alive", "terminated", "truncated"))
-    return columns | {"alive": arrays["alive"][:, actor.slots], "returns": discounted(*outcome, algo)}
+    outcome = {name: arrays[name][:, actor.slots] for name in ("rewards", "alive", "terminated", "truncated")}
+    return columns | {"alive": outcome["alive"], "returns": discounted(**outcome, algo=algo)}
 
 
 def discounted(
@@ -39,8 +39,8 @@ def discounted(
     goes_on = algo.gamma * (1 - terminated.sum() / steps)
     average = rewards.sum() / steps / (1 - goes_on) if goes_on < 1 else 0.0
     ends, after = terminated | truncated | ~alive, (average * truncated).astype(np.float32)
-    masks = (np.ascontiguousarray(mask[None]) for mask in (ends, terminated, alive))
-    return gae(rewards, np.zeros_like(rewards), after[None], *masks, algo.gamma, 1.0)[0]
+    ends, terminated, alive = (np.ascontiguousarray(mask[None]) for mask in (ends, terminated, alive))
+    return gae(rewards, np.zeros_like(rewards), after[None], ends, terminated, alive, algo.gamma, 1.0)[0]
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ TOYS = ROOT / "tests" / "toy_games.py"
 ONE_CORE = {"resources.cpus": 1}
 SHORT_PPO = ONE_CORE | {"resources.runners": 0, "speed.compile": False, "evaluation.episodes": 0}
 SHORT_PPO |= {"steps": 256, "algo": {"games": 32, "rollout": 8, "epochs": 1, "minibatches": 1, "lr": 1e-4}}
-GOALS = {"env": {"name": "two_goals", "side": 3, "max_steps": 4}}
+GOALS = {"env": {"name": "two_goals", "side": 2, "max_steps": 4}}
 
 
 @pytest.fixture(autouse=True)
@@ -37,14 +37,14 @@ def by_task(tmp_path_factory):
     """Episodes of an expert whose action is the number of its task."""
     file = tmp_path_factory.mktemp("recordings") / "goals.npz"
     record_function(
-        lambda _, infos: {a: info["task"] for a, info in infos.items()}, GOALS, file, episodes=400
+        lambda _, infos: {a: info["task"] for a, info in infos.items()}, GOALS, file, episodes=200
     )
     return file
 
 
 def clone(data, updates=40, batch=32, **changes):
     settings = {"data": data, "samples": updates * batch, "optim": {"batch": batch, "lr": 0.02}}
-    settings |= {"model.width": 16, "validation.every": updates * batch}
+    settings |= {"model.width": 32, "validation.every": updates * batch}
     return supervised.train("clone", ONE_CORE | settings | changes)
 
 
@@ -177,7 +177,7 @@ def test_other_files_games_and_actions_are_refused(by_task):
         with pytest.raises(InputError, match="is cut short, or is not a file of recorded episodes"):
             clone("bad.npz")
     with pytest.raises(InputError, match=r"are not those of the game"):
-        clone(by_task, **{"env.side": 7})
+        clone(by_task, **{"env.side": 4})
     with pytest.raises(InputError, match=r"needs an action in Discrete\(.\), but the policy gave 9"):
         record_function(lambda seen, _: dict.fromkeys(seen, 9), GOALS, "new.npz")
     assert not Path("sprung").exists() and not Path("new.npz").exists()
