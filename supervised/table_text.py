@@ -27,7 +27,7 @@ class Cells(NamedTuple):
     separator: str
 
 
-def parse_text(content: bytes, name: str, is_expected: Callable[[str], bool]) -> Cells:
+def parse_text(content: bytes | bytearray, name: str, is_expected: Callable[[str], bool]) -> Cells:
     """Titles above the header, a row of units below it, and lines that start with # are passed over."""
     text = content.decode(json.detect_encoding(content), "backslashreplace")  # UTF-8, -16 or -32
     text = text.replace("\r\n", "\n").replace("\r", "\n")

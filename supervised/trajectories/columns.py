@@ -26,7 +26,7 @@ UNIT = r"[(\[].*[)\]]$|(?<=^[xy])_(m|cm|mm|ft|px)$"
 
 
 class Keys(NamedTuple):
-    index: np.ndarray  # [R] into names; -1 for an empty cell
+    codes: np.ndarray  # [R] into names; -1 for an empty cell
     names: list[str]
 
 
@@ -66,7 +66,7 @@ def read_rows(table: Table, chosen: Mapping[str, str | int]) -> Rows:
     keys = {need: _keys(table, found.get(need)) for need in ("agent", "role", "sequence", "group")}
     placed = ~np.isnan(xy).any(-1).reshape(len(pairs), -1).all(0)
     empty = {found.get("frame", found.get("seconds")): np.isnan(frame)}
-    empty |= {found[need]: keys[need].index < 0 for need in ("agent", "sequence", "group") if need in found}
+    empty |= {found[need]: keys[need].codes < 0 for need in ("agent", "sequence", "group") if need in found}
     for column, is_empty in empty.items():
         if column is not None and (is_empty & placed).any():
             raise table.fault(
@@ -159,4 +159,4 @@ def _stacked(parts: list[Keys]) -> Keys:
     names = sorted({name for part in parts for name in part.names} | {""}, key=lambda name: (len(name), name))
     place = {name: i for i, name in enumerate(names)}
     lookups = [np.array([place[name] for name in [*part.names, ""]]) for part in parts]
-    return Keys(np.concatenate([to[part.index] for to, part in zip(lookups, parts, strict=True)]), names)
+    return Keys(np.concatenate([to[part.codes] for to, part in zip(lookups, parts, strict=True)]), names)

@@ -15,10 +15,12 @@ Share = Annotated[float, Field(gt=0, le=0.5)]
 
 
 class TrajectoryConfig(Settings):
-    window: int = Field(50, ge=3, le=10_000)  # frames
-    stride: int = Field(5, ge=1)  # frames between the starts of training windows
-    held_out_stride: int | None = Field(None, ge=1)  # default: validation and test windows do not overlap
-    every: int = Field(1, ge=1, le=10_000)  # keep every n-th frame
+    window: int = Field(default=50, ge=3, le=10_000)  # frames
+    stride: int = Field(default=5, ge=1)  # frames between the starts of training windows
+    held_out_stride: int | None = Field(
+        default=None, ge=1
+    )  # default: validation and test windows do not overlap
+    every: int = Field(default=1, ge=1, le=10_000)  # keep every n-th frame
     frame_seconds: Positive | None = None  # of files with no clock; those with one are thinned to it
     field: str | tuple[float, float, float, float] = "auto"  # a name, or x_min, y_min, x_max, y_max
     test: tuple[str, ...] = ()  # the groups to test on; default: those that the data mark, or `test_share`
@@ -28,8 +30,8 @@ class TrajectoryConfig(Settings):
         0, ge=0, lt=2**32
     )  # of the split and the built-in data; a run's own seed changes neither
     built_in: Literal["boids", "formations"] = "boids"  # what is used when no `data` is named
-    sequences: int = Field(3072, ge=20, le=500_000)  # of a built-in data set
-    max_gap: int = Field(2, ge=0, le=1000)  # so many missing frames in a row are interpolated
+    sequences: int = Field(default=3072, ge=20, le=500_000)  # of a built-in data set
+    max_gap: int = Field(default=2, ge=0, le=1000)  # so many missing frames in a row are interpolated
     partial: bool = False  # keep agents that are seen in only a part of a window
     columns: dict[Column, str | int] = Field(default_factory=dict)  # a table's, by name or number from 1
     decimal: Literal[".", ","] | None = None
@@ -66,4 +68,4 @@ class GoalConfig(Settings):
     labels: Literal["stationary", "window"] = "stationary"
     cell: Positive | None = None  # a goal's side; default: 5 ft on a court, else a tenth of the longer side
     speed: Positive | None = None  # per second, below which an agent stands; default: see `Labeller.fit`
-    window: int = Field(25, ge=1)  # frames, for labels=window
+    window: int = Field(default=25, ge=1)  # frames, for labels=window

@@ -38,7 +38,7 @@ def array_pieces(path: Path, name: str, config: TrajectoryConfig) -> Iterator[Pi
     check_size(len(first), config.window, len(roles))
     order = np.argsort(roles, kind="stable")
     xy = xy[:, order][first[:, None] + every * np.arange(config.window)]  # [S, T, N, 2]
-    whole = ~np.isnan(xy).any((1, 3))  # [S, N]
+    whole = ~np.any(np.isnan(xy), axis=(1, 3))  # [S, N]
     if not config.partial:
         np.moveaxis(xy, 2, 1)[~whole] = np.nan
     keep = whole[:, roles[order] != Role.BALL].any(1)

@@ -41,25 +41,25 @@ def table_pieces(path: Path, name: str, config: TrajectoryConfig, repairs: Count
     `repairs` counts what the user should hear of.
     """
     rows = read_rows(read_table(path, config.decimal, is_expected), {**config.columns})
-    order = np.lexsort((rows.frame, rows.agent.index, rows.sequence.index, rows.group.index))
+    order = np.lexsort((rows.frame, rows.agent.codes, rows.sequence.codes, rows.group.codes))
     order = order[~np.isnan(rows.xy[order]).any(-1)]
     if not len(order):
         raise InputError(f"{path} has no row with both x and y.")
     sides = _sides(rows, path)
     repairs["empty position(s) passed over"] += len(rows.xy) - len(order)
-    changes = np.diff(rows.sequence.index[order]) | np.diff(rows.group.index[order])
+    changes = np.diff(rows.sequence.codes[order]) | np.diff(rows.group.codes[order])
     for own in np.split(order, np.flatnonzero(changes) + 1):
         own = _without_repeats(rows, own, path)
         frame, clock = _count_frames(rows, own, path)
         every, seconds = thinning(clock, config)
         recording = _fill_gaps(
-            Recording(rows.agent.index[own], frame, sides[own], rows.xy[own]), config.max_gap
+            Recording(rows.agent.codes[own], frame, sides[own], rows.xy[own]), config.max_gap
         )
         repairs["missing position(s) interpolated"] += len(recording.xy) - len(own)
         recording = recording.take(recording.frame % every == 0)
         xy, roles, starts = _cut(recording._replace(frame=recording.frame // every), config)
         if len(xy):
-            groups = np.full(len(xy), rows.group.names[rows.group.index[own[0]]] or name)
+            groups = np.full(len(xy), rows.group.names[rows.group.codes[own[0]]] or name)
             yield Piece(str(path), xy, roles, groups, starts, np.zeros(len(xy), bool), seconds)
 
 
@@ -68,22 +68,22 @@ def _sides(rows: Rows, path: Path) -> np.ndarray:
     sides = [ROLES.get(name, FIRST_TEAM + names.index(name)) if name else Role.AGENT for name in names]
     if {Role.OFFENCE, Role.DEFENCE} <= set(sides) and max(sides) >= FIRST_TEAM:
         stray = sides.index(max(sides))
-        where = f"{path}, line {rows.lines[rows.role.index == stray][0]}"
+        where = f"{path}, line {rows.lines[rows.role.codes == stray][0]}"
         raise InputError(
             f"{where}: {unknown_name('role', names[stray], (role.name.lower() for role in Role))}"
         )
     is_ball = np.array([name.lower() == "ball" for name in [*rows.agent.names, ""]])
-    return np.where(is_ball[rows.agent.index], Role.BALL, np.array([*sides, Role.AGENT])[rows.role.index])
+    return np.where(is_ball[rows.agent.codes], Role.BALL, np.array([*sides, Role.AGENT])[rows.role.codes])
 
 
 def _without_repeats(rows: Rows, own: np.ndarray, path: Path) -> np.ndarray:
-    repeats = (np.diff(rows.agent.index[own]) == 0) & (np.diff(rows.frame[own]) == 0)
+    repeats = (np.diff(rows.agent.codes[own]) == 0) & (np.diff(rows.frame[own]) == 0)
     clashes = np.flatnonzero(repeats & np.diff(rows.xy[own], axis=0).any(-1))
     if len(clashes):
         first, second = own[clashes[0] : clashes[0] + 2]
         raise InputError(
             f"{path}, lines {rows.lines[first]} and {rows.lines[second]}: agent "
-            f"{rows.agent.names[rows.agent.index[first]]!r} is in two places at {rows.frame[first]:.15g}. "
+            f"{rows.agent.names[rows.agent.codes[first]]!r} is in two places at {rows.frame[first]:.15g}. "
             "If the table holds several recordings, name the column that tells them apart in "
             "dataset.columns.sequence. Without a header, columns are read as frame, agent, x, y."
         )
@@ -92,7 +92,7 @@ def _without_repeats(rows: Rows, own: np.ndarray, path: Path) -> np.ndarray:
 
 def _count_frames(rows: Rows, own: np.ndarray, path: Path) -> tuple[np.ndarray, float | None]:
     """Frames numbered 0, 1, 2, ... in the table's usual step, and the seconds of a step if it has a clock."""
-    follows = np.diff(rows.agent.index[own]) == 0
+    follows = np.diff(rows.agent.codes[own]) == 0
     if not follows.any():
         return np.zeros(len(own), int), None
     step = np.quantile(np.diff(rows.frame[own])[follows], 0.5, method="lower")

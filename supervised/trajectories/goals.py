@@ -38,7 +38,7 @@ class GoalGrid(NamedTuple):
     def goals(self) -> int:
         return self.columns * self.rows
 
-    def index(self, xy: np.ndarray) -> np.ndarray:
+    def index(self, xy: np.ndarray) -> np.ndarray:  # pyright: ignore[reportIncompatibleMethodOverride]
         """[..., 2] -> int64 [...]"""
         column = np.clip((xy[..., 0] - self.x_min) / self.cell, 0, self.columns - 1).astype(np.int64)
         row = np.clip((xy[..., 1] - self.y_min) / self.cell, 0, self.rows - 1).astype(np.int64)

@@ -152,7 +152,7 @@ def _fold(windows: Trajectories) -> np.ndarray:
     near = windows.xy[..., 0] <= HALF_COURT.x_max
     far = (~near | ~windows.present).all((1, 2))
     windows.xy[far] = (COURT.size - windows.xy[far]) * windows.present[far][..., None]
-    return far | near.all((1, 2))
+    return np.logical_or(far, near.all((1, 2)))
 
 
 def _bounding_box(train: Trajectories) -> Field:
