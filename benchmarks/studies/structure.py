@@ -1,4 +1,4 @@
-"""The studies of docs/results-structure.md: `python benchmarks/studies/structure.py STUDY [ARM ...]`.
+"""The studies of docs/results-structure.md and docs/results-recursion.md.
 
 Each run trains in this process on one core. Stop at any time: the same command carries on.
 """
@@ -17,11 +17,12 @@ from scipy.stats import ttest_ind
 
 from huddle.experiment.run_folder import RunFolder
 from huddle.experiment.statistics import mean_interval
-from huddle.rl import evaluate, train
+from huddle.rl import train
 
 ONE_CORE = ["resources.cpus=1", "resources.runners=0", "speed.compile=false"]
 WINDOW = 128  # training episodes over which success is averaged
-UNTRAINED_EPISODES = 100  # for each seed
+# The weights stay as they began, while the observations' scale is measured over one whole episode.
+UNTRAINED = ["algo.lr=1e-30", "algo.lr_final=0", "steps=45000", "evaluation.episodes=200"]
 
 Figures = dict[str, float]
 
@@ -30,7 +31,7 @@ class Arm(NamedTuple):
     preset: str
     overrides: list[str]
     seeds: list[int]
-    baseline: str | None  # the arm that a race is compared with
+    baseline: str | None  # the arm that it is compared with
 
 
 def read_arms(study: dict[str, Any]) -> dict[str, Arm]:
@@ -46,13 +47,24 @@ def read_arms(study: dict[str, Any]) -> dict[str, Arm]:
 
 
 def final_scores(preset: str, overrides: list[str], out: Path) -> Figures:
-    run = train(preset, overrides, out=out, carry_on=True)
+    """The evaluation's means, and the env steps a processor second of the median iteration."""
+    ticks = []
+
+    def tick(progress: Any) -> None:
+        ticks.append((progress.row["env_steps"], time.process_time()))
+
+    run = train(preset, overrides, out=out, carry_on=True, on_progress=tick)
     assert run.evaluation
-    return {name: figure["mean"] for name, figure in run.evaluation["metrics"].items()}
+    steps, seconds = np.diff(np.reshape(ticks, (-1, 2)), axis=0).T
+    means = {name: figure["mean"] for name, figure in run.evaluation["metrics"].items()}
+    return means | {"speed": float(np.median(steps / seconds)) if len(steps) else np.nan}
 
 
 def race(preset: str, overrides: list[str], out: Path) -> Figures:
-    """The env steps until half of the last `WINDOW` training episodes succeed, and the untrained score."""
+    """The env steps until half of the last `WINDOW` training episodes succeed, and the untrained score.
+
+    A run that never arrives counts as its whole budget, which flatters it.
+    """
     rows = RunFolder(out).metrics.read() if RunFolder.exists(out) else []
 
     def has_arrived(progress: Any) -> bool:
@@ -61,9 +73,7 @@ def race(preset: str, overrides: list[str], out: Path) -> Figures:
 
     if recent_success(rows) < 0.5:
         train(preset, overrides, out=out, carry_on=True, on_progress=has_arrived)
-    # The first iteration only measures the observations' scale, so it leaves the weights untrained.
-    untrained = train(preset, [*overrides, "steps=1"], out=f"{out}-untrained", carry_on=True)
-    success = evaluate(untrained.path, episodes=UNTRAINED_EPISODES)["metrics"]["success_rate"]["mean"]
+    success = final_scores(preset, [*overrides, *UNTRAINED], Path(f"{out}-untrained"))["success_rate"]
     return {"env_steps": rows[-1]["env_steps"], "arrived": recent_success(rows) >= 0.5, "untrained": success}
 
 
@@ -100,11 +110,21 @@ def report(name: str, runs: list[Figures], baseline: list[Figures] | None) -> No
         interval = (
             "{mean:.4g} ({low:.4g} to {high:.4g})".format(**mean_interval(values)) if len(runs) > 1 else ""
         )
-        print(f"  {figure:18} {interval:38} seeds: {' '.join(f'{value:.4g}' for value in values)}")
-    if baseline:
-        theirs, ours = (np.log([run["env_steps"] for run in side]) for side in (baseline, runs))
-        low, high = np.exp(ttest_ind(theirs, ours, equal_var=False).confidence_interval())
-        print(f"  {'speed-up':18} {np.exp(theirs.mean() - ours.mean()):.2f} ({low:.2f} to {high:.2f})")
+        print(f"  {figure:26} {interval:38} seeds: {' '.join(f'{value:.4g}' for value in values)}")
+    if baseline and "env_steps" in runs[0]:
+        print(f"  {'speed-up':26} {ratio(baseline, runs, 'env_steps')}")
+    elif baseline:
+        print(f"  {'share of baseline speed':26} {ratio(runs, baseline, 'speed')}")
+
+
+def ratio(above: list[Figures], below: list[Figures], figure: str) -> str:
+    """Of the geometric means, with Welch's 95% interval on the logarithms."""
+    top, bottom = (np.log([run[figure] for run in side]) for side in (above, below))
+    middle = f"{np.exp(top.mean() - bottom.mean()):.2f}"
+    if min(len(top), len(bottom)) == 1:
+        return middle
+    low, high = np.exp(ttest_ind(top, bottom, equal_var=False).confidence_interval())
+    return f"{middle} ({low:.2f} to {high:.2f})"
 
 
 def main() -> None:
@@ -115,16 +135,19 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/structure"))
     options = parser.parse_args()
     study, folder = studies[options.study], options.out / options.study
-    arms, results = read_arms(study), {}
+    arms = read_arms(study)
     if unknown := set(options.arms) - set(arms):
         parser.error(f"no arm {unknown.pop()!r}; choose from {', '.join(arms)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped run's time is recorded
     folder.mkdir(parents=True, exist_ok=True)
     measure = race if study.get("race") else final_scores
-    for name in options.arms or arms:
-        arm = arms[name]
-        results[name] = [measured(measure, arm, seed, folder / f"{name}-{seed}") for seed in arm.seeds]
-        report(name, results[name], results.get(arm.baseline))
+    results: dict[str, list[Figures]] = {name: [] for name in options.arms or arms}
+    # Arms take turns, so that a change in the machine's load reaches them all.
+    turns = sorted((seed, name) for name in results for seed in arms[name].seeds)
+    for seed, name in turns:
+        results[name].append(measured(measure, arms[name], seed, folder / f"{name}-{seed}"))
+    for name, runs in results.items():
+        report(name, runs, results.get(arms[name].baseline or ""))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 
 from huddle.experiment.run_folder import RunFolder
@@ -10,6 +11,7 @@ from huddle.rl.nodes import LEARNER_NODE
 
 pytestmark = pytest.mark.skipif(not os.environ.get("HUDDLE_SLOW_TESTS"), reason="set HUDDLE_SLOW_TESTS=1")
 
+ACTORS = ("TeamRunner", "_WrappedExecutable")  # RLlib wraps the learner's class
 SPREAD_OUT = ["resources.runners=2", "resources.learners=2", "speed.compile=false", "evaluation.episodes=0"]
 HUNT = ["hare_hunters", "env.n_agents=2", "env.size=8", "env.max_steps=8", "env.curriculum=false"]
 SMALL_BATCH = ["algo.games=128", "algo.rollout=8", "algo.epochs=2", "algo.minibatches=2", "algo.lr=1e-2"]
@@ -31,13 +33,13 @@ def two_learners(cluster):
     ids=["variational", "hierarchical", "recursive"],
 )
 def test_it_learns_as_a_job(two_learners, tmp_path, words):
-    def actors(kind):
-        return len(two_learners.actors(kind, "DEAD"))
+    def ended():
+        return np.array([len(two_learners.actors(kind, "DEAD")) for kind in ACTORS])
 
-    before, out = (actors("Runner"), actors("Learner")), tmp_path / "run"
+    before, out = ended(), tmp_path / "run"
     command = ["train", *words, *SMALL_BATCH, *SPREAD_OUT, "steps=40960", "--out", out]
     result = two_learners.huddle("submit", "--wait", "--", *command, cwd=tmp_path, timeout=600)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert (actors("Runner") - before[0], actors("Learner") - before[1]) == (2, 2)
+    assert (ended() - before).tolist() == [2, 2]
     untrained = next(row["success_rate"] for row in RunFolder(out).metrics.read() if row["episodes"] > 50)
     assert evaluate(out, episodes=500)["metrics"]["success_rate"]["mean"] > untrained + 0.2
