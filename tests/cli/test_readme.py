@@ -15,4 +15,7 @@ def test_each_huddle_command_of_the_readme_runs(huddle_command, tmp_path):
         command = [*huddle_command, *shlex.split(line, comments=True)[1:]]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, f"{line}\n{result.stderr}"
-        assert ("traffic_junction" if "list" in line else "success_rate") in result.stdout
+        if " -o " in line:
+            assert (tmp_path / command[command.index("-o") + 1]).exists()
+        else:
+            assert ("traffic_junction" if "list" in line else "success_rate") in result.stdout
