@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from ..experiment.config import Overrides, Source, read_config
+from ..experiment.errors import InputError
 from ..rl import config as game_config
 from ..rl.presets import PRESET_FOLDER as GAME_PRESETS
 from . import config as task_config
@@ -25,6 +26,11 @@ def is_supervised(config: Mapping[str, Any]) -> bool:
 
 def load_config(source: Source, overrides: Overrides = None) -> AnyConfig:
     data = read_config(source, overrides, PRESETS)
+    if "env" in data and not is_supervised(data):
+        if "samples" in data:
+            raise InputError("A game's budget is in env steps, not samples. Write steps=N")
+        if "data" in data:
+            raise InputError("A game reads no `data`. To learn from recorded episodes, use the preset clone.")
     return (task_config if is_supervised(data) else game_config).load_config(data)
 
 

@@ -85,7 +85,7 @@ def load_config(source: Source | SupervisedConfig, overrides: Overrides = None) 
     if "steps" in data:
         raise InputError(
             f"{data['task']} learns from data, so its budget is in samples, not env steps. "
-            f"Write samples={data['steps']}"
+            f"Write samples={str(data['steps']).removesuffix('.0')}"
         )
     config = validate(settings, data)
     if config.resources.runners:

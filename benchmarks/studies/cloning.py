@@ -16,7 +16,7 @@ ONE_CORE = [
     "speed.compile=false",
     f"evaluation.episodes={EPISODES}",
 ]
-# For budgets this short, both arms do better with many epochs on small batches than with the preset's.
+# For budgets this short, both arms take more epochs on smaller batches than the preset does.
 SCRATCH = ["algo.epochs=4", "algo.lr=6e-3"]
 FINE_TUNING = ["algo.epochs=4", "algo.lr=5e-4", "algo.entropy=0.003", "algo.games=32", "env.curriculum=false"]
 STEPS_PER_GAME = 1600  # from scratch: about 50 iterations, whatever the budget

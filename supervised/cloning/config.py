@@ -17,6 +17,8 @@ from ..config import SupervisedConfig
 PASSES = 30  # over the recording, by default, within these env steps:
 FEWEST_STEPS, MOST_STEPS = 200_000, 20_000_000
 BATCH_AGENTS = 2560  # agent steps in an update, by default
+MOST_BATCH_STEPS = 256
+FEWEST_RECURRENT_UPDATES = 1500  # a cell learns rare actions, such as braking, late
 FEWEST_WINDOWS = 16  # in an update
 SEQUENCE = 40  # steps, unless the episodes are shorter
 
@@ -102,17 +104,18 @@ class CloneConfig(SupervisedConfig):
         burn_in = self.imitation.burn_in
         if burn_in is None:
             burn_in = min(sequence // 2, max(0, max(lengths) - sequence)) * has_memory
-        fitted: dict[str, Any] = {"imitation": {"sequence": sequence, "burn_in": burn_in}}
-        if "samples" not in self.model_fields_set:
-            fitted["samples"] = math.ceil(
-                min(max(PASSES * sum(lengths), FEWEST_STEPS), MOST_STEPS) / sequence
-            )
+        batch = self.optim.batch
         if "batch" not in self.optim.model_fields_set:
-            windows = min(BATCH_AGENTS // agents, 256) // sequence
-            fitted["optim"] = {
-                "batch": max(windows, min(FEWEST_WINDOWS, 1 + 64 * BATCH_AGENTS // agents // sequence))
-            }
-        return fitted
+            affordable = 1 + 64 * BATCH_AGENTS // agents // sequence
+            batch = max(
+                min(BATCH_AGENTS // agents, MOST_BATCH_STEPS) // sequence, min(FEWEST_WINDOWS, affordable)
+            )
+        samples = self.samples
+        if "samples" not in self.model_fields_set:
+            steps = min(max(PASSES * sum(lengths), FEWEST_STEPS), MOST_STEPS)
+            samples = max(math.ceil(steps / sequence), FEWEST_RECURRENT_UPDATES * batch * (sequence > 1))
+        imitation = {"sequence": sequence, "burn_in": burn_in}
+        return {"imitation": imitation, "optim": {"batch": batch}, "samples": samples}
 
 
 def _may_remember(model: ModelConfig) -> bool:
