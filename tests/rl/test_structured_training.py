@@ -17,10 +17,10 @@ def test_shared_randomness_beats_the_blocker(tmp_path):
     def against_blocker(**options):
         return score(run, "env.plays=200", metric="score", episodes=20, **options)
 
-    assert against_blocker() > 0.3  # independent agents cannot pass 0.0625
+    assert against_blocker() > 0.45  # untrained, it scores 0.3; independent agents cannot pass 0.0625
     assert against_blocker(greedy=True) == 0
     returns = play(load_policy(run, seed=0), blocker_v0.parallel_env(plays=200), seed=0)
-    assert returns["player_0"] > 0.3 * 200
+    assert returns["player_0"] > 0.4 * 200
 
 
 @pytest.mark.parametrize("model", ["variational", "hierarchical"])
