@@ -28,7 +28,7 @@ def two_learners(cluster):
     [
         [*HUNT, "model.name=variational", "model.latent_steps=2"],
         [*HUNT, "model.name=hierarchical"],
-        ["two_goals", "model.name=recursive"],
+        ["two_goals", "env.side=3", "env.max_steps=8", "model.name=recursive"],
     ],
     ids=["variational", "hierarchical", "recursive"],
 )
