@@ -34,7 +34,7 @@ def render(forecaster: Forecaster, out: Path, seed: int) -> None:
         if forecast.labels is not None:
             title += f", label {forecast.labels[rollout, 0, 0].max()}"
         if config.forecast.goals:
-            title += f", with goals set for {', '.join(map(str, sorted(config.forecast.goals)))}"
+            title += f", with a set goal for agent {', '.join(map(str, sorted(config.forecast.goals)))}"
         panels.append(Panel(title, xy, play.roles, goals))
     field = survey.field if config.model.places else bounds_of(panels)
     write_play(out, panels, field, seen, survey.frame_seconds, survey.labeller.grid.cell)

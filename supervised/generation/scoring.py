@@ -6,9 +6,9 @@ from torch import Tensor
 
 from ...experiment.statistics import Estimate
 from ...models.generative.model import TrajectoryModel
-from ..figures import Figures
+from ..figures import Figures, estimate
 from ..task import Batch, Step
-from ..trajectories.rollout_metrics import baseline_errors, displacement_errors, realism
+from ..trajectories.rollout_metrics import baseline_errors, by_block, displacement_errors, realism
 from . import steering
 from .config import GenerationConfig
 from .rollouts import roll_out
@@ -24,7 +24,7 @@ class Scorer:
 
     def __init__(self, config: GenerationConfig, survey: Survey, training_batch: Batch) -> None:
         self.config, self.survey, self.seen = config, survey, config.forecast.seen
-        self._tracks, self._present, self._spacings, self._labels = [], [], [], []
+        self._tracks, self._present, self._spacings, self._labels, self._blocks = [], [], [], [], []
         whole = training_batch["present"].all(1)  # [B, N]
         inputs, origin = self._linear_inputs(training_batch["xy"][:, : self.seen])
         future = (training_batch["xy"][:, self.seen :] - origin).transpose(1, 2).flatten(2)
@@ -48,6 +48,7 @@ class Scorer:
         start = burn_in.xy[:, -1:].expand(len(both), -1, -1, -1, -1)
         self._tracks.append(torch.cat([start, both], 2).cpu().numpy())
         self._present.append(batch["present"][:, seen - 1 :].cpu().numpy())
+        self._blocks.append(batch["block"].cpu().numpy())
         if model.macro and model.layout.centres is not None:
             return {**figures, **steering.forced_cell(model, burn_in, made, step)}
         if model.macro and model.layout.goals == 2:
@@ -55,9 +56,16 @@ class Scorer:
             self._labels.append(batch["goals"].amax((1, 2)).cpu().numpy())
         return figures
 
-    def summary(self) -> dict[str, Estimate]:
+    def summary(self, sums: dict[str, np.ndarray]) -> dict[str, Estimate]:
+        """All the metrics, from `Task.measure`'s sums of the figures."""
+        blocks = np.concatenate(self._blocks)
+        means = {
+            name: estimate(by_block(each.T, blocks).T, rate=name in steering.RATES)
+            for name, each in sums.items()
+        }
         both, present = _joined(self._tracks, 1, 3), _joined(self._present, 0, 2)
-        metrics = realism(both[0], both[1:], present, self.survey.field, self.survey.frame_seconds)
+        metrics = realism(both[0], both[1:], present, self.survey.field, self.survey.frame_seconds, blocks)
+        metrics |= {name: each for name, each in means.items() if each}
         if not self.config.model.places:  # such a model knows of no bounds
             metrics = {name: each for name, each in metrics.items() if "out_of_bounds" not in name}
         if self._spacings:

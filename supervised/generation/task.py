@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 
@@ -11,11 +10,10 @@ from ...experiment.statistics import Estimate
 from ...models.generative.model import TrajectoryModel
 from ...models.generative.records import Likelihood
 from ..data import Dataset, Splits, at_most
-from ..figures import Figures, Weighted, estimate
+from ..figures import Figures, Weighted
 from ..task import Batch, Stage, Step, Task
 from ..trajectories import load_trajectories
 from ..trajectories.loading import check_like_training
-from . import steering
 from .config import GenerationConfig
 from .scoring import Scorer
 from .survey import Survey
@@ -25,8 +23,6 @@ LINEAR_WINDOWS = 4096  # of the training data, to fit the linear baseline
 
 
 class GenerationTask(Task[GenerationConfig]):
-    rates: ClassVar[tuple[str, ...]] = steering.RATES
-
     @property
     def bfloat16_pays(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
         return self.config.model.design == "relative"  # 8 bits are too few for absolute positions
@@ -87,9 +83,7 @@ class GenerationTask(Task[GenerationConfig]):
             figures = scorer.score(model, batch, step)
             return {**figures, **self._likelihoods(model(plays_of(batch), batch["goals"], step.normal))}
 
-        sums = self.measure(model, data, score)
-        estimates = {name: estimate(each, rate=name in self.rates) for name, each in sums.items()}
-        return {name: each for name, each in estimates.items() if each} | scorer.summary()
+        return scorer.summary(self.measure(model, data, score))
 
     def render(self, model: TrajectoryModel, out: Path, seed: int) -> None:
         from .forecaster import Forecaster

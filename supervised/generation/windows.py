@@ -9,12 +9,15 @@ from torch import Tensor
 from ...experiment.errors import InputError
 from ...models.generative.records import Plays
 from ..trajectories import Role, Trajectories
+from ..trajectories.rollout_metrics import independent_blocks
 from .config import GenerationConfig
 from .survey import Survey
 
 log = logging.getLogger(__name__)
 
 MAX_AGENTS = 1000  # in one window. Each looks at every other
+MAX_TALK_AGENTS = 64  # each has about 0.7 million weights of its own
+MAX_PAIRS = 100_000_000  # of agents, over the frames of a batch: about 4 GB
 VARIANTS = {"none": 1, "mirror": 2, "rotate": 16}
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))  # its multiples spread evenly round the circle
 Arrays = dict[str, np.ndarray]
@@ -32,8 +35,7 @@ class Windows:
         self.team = np.flatnonzero(tracks.team)
         self.others = _matching_others(tracks, survey) if config.model.others else np.zeros(0, int)
         modelled = tracks.present[:, self.seen - 1, self.team].sum(1)
-        if modelled.max(initial=0) > MAX_AGENTS:
-            raise InputError(f"A window holds {modelled.max():,} agents; the limit is {MAX_AGENTS:,}.")
+        self._check_size(int(modelled.max(initial=0)))
         if config.model.design == "talk":
             agents = survey.layout(config).agents
             if len(self.team) != agents or not tracks.present[:, :, self.team].all():
@@ -42,6 +44,7 @@ class Windows:
                     "frame. Train with model.design=relative where their number varies."
                 )
         self.usable = np.flatnonzero(modelled)
+        self.blocks = independent_blocks(tracks)[self.usable]
 
     def __len__(self) -> int:
         return len(self.usable) * self.variants
@@ -57,7 +60,7 @@ class Windows:
             goals = self.survey.labeller(batch["xy"] - anchor, batch["present"])
         else:
             goals = np.zeros(batch["present"].shape, int)
-        return batch | {"goals": goals}
+        return batch | {"goals": goals, "block": self.blocks[rows % len(self.usable)]}
 
     def positions(self, rows: np.ndarray) -> Arrays:
         """The fields of `Plays`. Whoever is there at the end of the burn-in is modelled, until first lost."""
@@ -85,6 +88,20 @@ class Windows:
             kept = _crowd(xy[:, seen - 1], present[:, seen - 1], rows, self.config.crowd)[:, None]
             xy, present = np.take_along_axis(xy, kept[..., None], 2), np.take_along_axis(present, kept, 2)
         return {"xy": xy, "present": present, "others": others, "others_present": others_present}
+
+    def _check_size(self, agents: int) -> None:
+        config = self.config
+        if agents > (most := MAX_TALK_AGENTS if config.model.design == "talk" else MAX_AGENTS):
+            raise InputError(
+                f"A window holds {agents:,} agents; design {config.model.design} takes at most {most:,}."
+            )
+        key, batch = "evaluation.batch", config.evaluation.batch or config.optim.batch
+        if self.training:
+            key, batch, agents = "optim.batch", config.optim.batch, min(agents, config.crowd)
+        pairs = self.tracks.xy.shape[1] * agents**2
+        if min(batch, len(self.tracks)) * pairs > MAX_PAIRS:
+            remedy = f"Set {key}={MAX_PAIRS // pairs}" if pairs <= MAX_PAIRS else "Lower dataset.window"
+            raise InputError(f"A batch of windows with {agents:,} agents needs too much memory. {remedy}.")
 
     def _varied(self, xy: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Odd variants are mirrored across the field's middle, which on a court runs through both hoops."""

@@ -1,6 +1,6 @@
 # Forecast crowds of any size, 4.8 s ahead from 3.2 s, as on ETH/UCY. With no data=FOLDER it learns Boids.
 task: generate
-samples: 24000
+samples: 16000
 augment: rotate
 crowd: 12
 model: {places: false, goal_width: 64}

@@ -67,7 +67,7 @@ def draw_play(panels: Sequence[Panel], field: Field, seen: int, cell: float, fra
     columns = 2 if len(pictures) == 4 else min(COLUMNS, len(pictures))
     pictures += [np.full_like(pictures[0], 255)] * (-len(pictures) % columns)
     sheet = np.vstack([np.hstack(pictures[row : row + columns]) for row in range(0, len(pictures), columns)])
-    words = [f"Frame {frame + 1} of {len(panels[0].xy)}", f"Dotted: the first {seen}, which are given"]
+    words = [f"Frame {frame + 1} of {len(panels[0].xy)}", "Dotted: the burn-in"]
     words += ["Squares: goals"] * any(panel.goals is not None for panel in panels)
     words += ["Grey: defence", "Orange: ball"] * (Role.DEFENCE in panels[0].roles)
     key = Canvas(KEY, sheet.shape[1], 1, PAPER)
@@ -104,10 +104,8 @@ class _Painter:
     def panel(self, panel: Panel, seen: int, cell: float, frame: int) -> np.ndarray:
         canvas, tracks = self.canvas, self.at(panel.xy[: frame + 1])
         team = np.flatnonzero(panel.roles == (Role.OFFENCE if Role.OFFENCE in panel.roles else Role.AGENT))
-        for slot in np.setdiff1d(np.arange(len(panel.roles)), team)[::-1]:
-            if not np.isnan(tracks[-1, slot]).any():
-                is_ball = panel.roles[slot] == Role.BALL
-                canvas.disc(tracks[-1, slot], 4.5 if is_ball else 6.5, AMBER if is_ball else GREY)
+        for point in _known(np.delete(tracks[-1], [*team, *np.flatnonzero(panel.roles == Role.BALL)], 0)):
+            canvas.disc(point, 6.5, GREY)
         for agent, slot in enumerate(team):
             colour = COLOURS[agent % len(COLOURS)]
             if panel.goals is not None:
@@ -116,11 +114,13 @@ class _Painter:
                 canvas.disc(point, 1.6, clear(colour, 0.7))
             if len(path := _known(tracks[seen - 1 :, slot])) > 1:
                 canvas.line(path, 2.2, colour)
-        radius = 8 if len(team) <= 20 else 3
+        radius = 8 if len(_known(tracks[min(seen - 1, frame), team])) <= 20 else 3
         for agent, slot in enumerate(team):
             if not np.isnan(tracks[-1, slot]).any():
                 canvas.disc(tracks[-1, slot], radius, COLOURS[agent % len(COLOURS)])
                 canvas.text(tracks[-1, slot], str(agent), 1.4 * radius, PAPER)
+        for point in _known(tracks[-1, panel.roles == Role.BALL]):
+            canvas.disc(point, 4, clear(AMBER, 0.85))
         canvas.text((TITLE * 0.75, MARGIN), panel.title, 16, INK, "lm")
         return canvas.pixels()
 

@@ -9,9 +9,11 @@ from torch import Tensor
 
 from ...experiment.statistics import Estimate
 from ..figures import Weighted, bootstrap, estimate
-from .record import COURT, Field
+from .record import COURT, Field, Trajectories
 
 BINS = 256  # between quantiles, for Wasserstein distances
+MIN_GROUPS = 20  # fewer are too few to resample
+BLOCK_WINDOWS = 4  # a stretch is as long as so many windows, so that few of them reach into the next
 STANDING = 0.1  # of the mean real step: a shorter step has no heading worth the name
 
 
@@ -44,10 +46,17 @@ def baseline_errors(burn_in: Tensor, real: Tensor, present: Tensor) -> dict[str,
 
 
 def realism(
-    real: np.ndarray, rollouts: np.ndarray, present: np.ndarray, field: Field, frame_seconds: float
+    real: np.ndarray,
+    rollouts: np.ndarray,
+    present: np.ndarray,
+    field: Field,
+    frame_seconds: float,
+    blocks: np.ndarray | None = None,
 ) -> dict[str, Estimate]:
     """Statistics of single rollouts, the same of real tracks ("real_..."), and the Wasserstein distance of
     their distributions ("..._distance"). Frame 0 is the last one seen, the same in both.
+
+    Intervals take the windows to be independent, or else their `blocks` [S].
     """
     steps = _length(np.diff(real, axis=1))[present[:, 1:] & present[:, :-1]]
     standing = STANDING * float(steps.mean()) if steps.size else 0.0
@@ -58,9 +67,9 @@ def realism(
         made = np.concatenate([statistics[name] for statistics in each], axis=1)
         for key, sample in {name: made, f"real_{name}": values}.items():
             sums = np.stack([np.nansum(sample, 1, np.float64), (~np.isnan(sample)).sum(1)])
-            figures[key] = estimate(sums, rate=name == "out_of_bounds")
+            figures[key] = estimate(by_block(sums.T, blocks).T, rate=name == "out_of_bounds")
         if figures[name] and figures[f"real_{name}"] and name != "out_of_bounds":
-            figures[f"{name}_distance"] = wasserstein(values, made)
+            figures[f"{name}_distance"] = wasserstein(values, made, blocks)
     return {name: figure for name, figure in figures.items() if figure}
 
 
@@ -75,8 +84,8 @@ def spacing(xy: np.ndarray, present: np.ndarray) -> np.ndarray:
     return nearest
 
 
-def wasserstein(first: np.ndarray, second: np.ndarray) -> Estimate:
-    """Between the values of [S, ...] and [S, ...], without NaN. The interval resamples the S windows."""
+def wasserstein(first: np.ndarray, second: np.ndarray, blocks: np.ndarray | None = None) -> Estimate:
+    """Between the values of [S, ...] and [S, ...], without NaN. The interval resamples windows or blocks."""
     samples = [each.reshape(len(each), -1) for each in (first, second)]
     quantiles = [np.quantile(each[~np.isnan(each)], np.linspace(0, 1, BINS // 2)) for each in samples]
     edges = np.unique(np.concatenate(quantiles).astype(np.float64))
@@ -93,7 +102,23 @@ def wasserstein(first: np.ndarray, second: np.ndarray) -> Estimate:
         a, b = (each.sum(0, np.float64).cumsum() for each in counts)
         return float(np.abs(a / a[-1] - b / b[-1])[:-1] @ np.diff(edges)) if a[-1] and b[-1] else np.nan
 
-    return bootstrap(distance, *map(shares, samples))
+    return bootstrap(distance, *(by_block(shares(each), blocks) for each in samples))
+
+
+def independent_blocks(tracks: Trajectories) -> np.ndarray:
+    """int [S]: windows that may overlap share a block, which is a game, or a stretch of a long scene."""
+    names, groups = np.unique(tracks.groups, return_inverse=True)
+    if len(names) >= MIN_GROUPS:
+        return groups
+    return tracks.starts // (BLOCK_WINDOWS * tracks.xy.shape[1]) * len(names) + groups
+
+
+def by_block(sums: np.ndarray, blocks: np.ndarray | None) -> np.ndarray:
+    """[S, ...] -> [blocks, ...], added up."""
+    if blocks is None:
+        return sums
+    order = np.argsort(blocks, kind="stable")
+    return np.add.reduceat(sums[order], np.unique(blocks[order], return_index=True)[1])
 
 
 def _errors(distance: Tensor, present: Tensor) -> dict[str, Weighted]:

@@ -229,3 +229,22 @@ def test_a_bad_burn_in_is_refused(forecaster, court):
 def test_settings_that_cannot_work_are_refused(tmp_path, overrides, message):
     with pytest.raises(InputError, match=re.escape(message)):
         train("basketball", overrides, out=tmp_path / "run")
+
+
+def test_a_crowd_too_large_for_its_batch_is_refused_with_the_size_that_fits(tmp_path):
+    xy = np.random.default_rng(0).normal(size=(80, 20, 1000, 2)).astype(np.float32)
+    np.savez(tmp_path / "throng.npz", xy=xy, groups=np.arange(80))
+    with pytest.raises(InputError, match=r"evaluation\.batch=5\."):
+        train("pedestrians", {"data": str(tmp_path / "throng.npz")}, out=tmp_path / "run")
+
+
+def test_a_table_of_first_frames_gives_what_its_array_gives(forecaster, court, tmp_path):
+    burn_in, roles = court[0][:1, :SEEN], ["ball"] + ["offence"] * 5 + ["defence"] * 5
+    rows = [
+        f"{y!r};{x!r};{roles[agent]};{agent};{frame / 6}".replace(".", ",")
+        for frame in reversed(range(SEEN))
+        for agent, (x, y) in enumerate(burn_in[0, frame].tolist())
+    ]
+    (tmp_path / "start.csv").write_text("\n".join(["Y;X;Role;Agent;Seconds", *rows]))
+    from_table = forecaster.generate(forecaster.burn_ins(tmp_path / "start.csv"))
+    np.testing.assert_allclose(from_table.xy, forecaster.generate(burn_in).xy, atol=1e-4)

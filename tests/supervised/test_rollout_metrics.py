@@ -74,3 +74,12 @@ def test_the_binned_wasserstein_distance_is_scipys():
         wasserstein_distance(first.ravel(), second[~np.isnan(second)]), rel=0.01
     )
     assert found["low"] < found["mean"] < found["high"]
+
+
+def test_copies_of_a_window_narrow_no_interval_if_they_share_its_block():
+    real, made = np.random.default_rng(0).normal(size=(2, 30, 6, 2, 2)).cumsum(2)
+    present, copies = np.ones((30, 6, 2), bool), np.arange(30).repeat(4)
+    once = realism(real, made[None], present, HALF_COURT, 1.0)
+    blocked = realism(real[copies], made[None, copies], present[copies], HALF_COURT, 1.0, copies)
+    assert blocked["speed"] == pytest.approx(once["speed"])
+    assert blocked["speed_distance"] == pytest.approx(once["speed_distance"], rel=0.05)
