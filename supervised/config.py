@@ -60,6 +60,10 @@ class SupervisedConfig(RunConfig):
     needs_data: ClassVar[str | None] = None
     main_metric: ClassVar[str] = "loss"  # what reports compare; sweeps rank by its validation figure
     higher_is_better: ClassVar[bool] = False
+    # The keys that decide which samples are held out. A trained model keeps them, on its own data.
+    split_keys: ClassVar[tuple[str, ...]] = tuple(
+        f"dataset.{key}" for key in ("test", "test_share", "validation_share", "seed", "sequences")
+    )
 
     task: str
     data: Text | None = None  # a file or folder

@@ -10,7 +10,7 @@ from ..experiment.run_folder import RunFolder
 from ..experiment.runs import is_under
 from .config import SupervisedConfig, load_config
 from .data import at_most
-from .data_source import local_path
+from .data_source import fingerprint, local_path
 from .registry import task_class
 from .state import BEST, KEPT, State
 
@@ -34,8 +34,7 @@ def load_run(path: str | Path, overrides: Overrides = None) -> "tuple[Task[Any],
             f"{key} has no effect on a trained model. Change data or evaluation.*, for instance."
         )
     state = best_state(folder)
-    if "data" in changed and config.data:
-        local_path(config.data)
+    _refuse_other_split(folder, config, new_path="data" in changed)
 
     import torch
 
@@ -52,6 +51,18 @@ def load_run(path: str | Path, overrides: Overrides = None) -> "tuple[Task[Any],
     if state.position.stage < len(stages) - 1:
         log.warning("The run has only reached its stage %s.", stages[state.position.stage].name)
     return task, build_model(task, state.position.stage, state.best, str(path)).eval()
+
+
+def _refuse_other_split(folder: RunFolder, config: SupervisedConfig, new_path: bool) -> None:
+    data = config.data and fingerprint(local_path(config.data)) if new_path else None
+    if new_path and data != folder.read_versions().get("data"):
+        return
+    then, now = (flatten(each.model_dump()) for each in (load_config(folder.read_config()), config))
+    if key := next((key for key in config.split_keys if then.get(key) != now.get(key)), None):
+        raise InputError(
+            f"With another {key}, the model would be tested on samples that it trained on. Train a run with "
+            "that split, or give other data."
+        )
 
 
 def evaluate(path: str | Path, overrides: Overrides = None) -> dict[str, Any]:

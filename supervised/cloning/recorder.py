@@ -15,8 +15,7 @@ from ...experiment.storage import PARTIAL_PREFIX
 from ...pettingzoo_envs.team_env import Arrays, Outcome, TeamEnv
 from ...rl import seeds
 from ...rl.config import MAX_EPISODES, TrainConfig
-from ...rl.evaluation import BLOCK_AGENTS, BLOCK_PYTHON_GAMES
-from ...rl.plan import MOST_OBSERVATION_BYTES, observation_bytes
+from ...rl.evaluation import games_at_once, step_limit
 from ...rl.playback import Playback
 from .recording import ENDS, Header, Recording, check_size, view_arrays
 
@@ -39,10 +38,7 @@ def record(
     `overrides` may change the game or the seed, as in `evaluate`.
     """
     playback = Playback.open(run, overrides)
-    config, spec = playback.config, playback.spec
-    fitting = min(BLOCK_AGENTS // len(spec.agents), MOST_OBSERVATION_BYTES // 8 // observation_bytes(spec))
-    games = max(1, min(checked(episodes), fitting, BLOCK_PYTHON_GAMES if playback.python_game else fitting))
-    limit = (not playback.python_game and spec.max_steps) or config.evaluation.max_steps
+    config, games = playback.config, min(checked(episodes), games_at_once(playback))
     with new_file(out) as file, closing(playback.games(games)) as env:
         from ...rl.actor import acting_call
         from ...rl.block import Block
@@ -51,7 +47,7 @@ def record(
         calls = {name: acting_call(module) for name, module in playback.modules().items()}
         block = Block(env, playback.teams, calls, [seeds.RECORDING_GAMES, config.seed])
         random = None if greedy else np.random.default_rng([seeds.RECORDING_NOISE, config.seed])
-        tape = Tape(env, episodes, limit)
+        tape = Tape(env, episodes, step_limit(playback))
         with single_threaded_torch():
             while not tape.is_full:
                 block.restart(tape.step(lambda: (block.step(random), block.actions)))

@@ -42,6 +42,8 @@ class Header:
             if lengths.ndim != 1 or lengths.min() < 1:
                 raise ValueError("its episodes' lengths are not positive numbers")
             config = {key: dict(header["config"][key]) for key in ("env", "teams", "algo")}
+            # Only who is in which team: a model's name would make the file choose code to run.
+            config["teams"] = {name: {"agents": team["agents"]} for name, team in config["teams"].items()}
             return cls(GameSpec.from_json(header["game"]), config, lengths)
 
 

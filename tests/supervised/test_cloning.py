@@ -171,6 +171,15 @@ def test_a_damaged_recording_is_refused_and_runs_no_code(by_task, changes, messa
     assert not Path("sprung").exists()
 
 
+def test_a_recording_cannot_name_a_model(by_task):
+    Path("trap.py").write_text("open('sprung', 'w')")
+    recording = Recording.read(by_task)
+    recording.header.config["teams"] = {"all": {"agents": ["*"], "model": {"name": "trap.py:Model"}}}
+    recording.write(Path("named.npz"))
+    assert SavedTeams.load(clone("named.npz", 1)).team("all").model.name == "commnet"
+    assert not Path("sprung").exists()
+
+
 def test_other_files_games_and_actions_are_refused(by_task):
     for content in (b"", pickle.dumps(Trap()), by_task.read_bytes()[:-200]):
         Path("bad.npz").write_bytes(content)

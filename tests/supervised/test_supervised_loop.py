@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from toy_tasks import LINE, LineTask, make_points, register
+from toy_tasks import LINE, LineConfig, LineTask, make_points, register
 from typer.testing import CliRunner
 
 from huddle.cli.main import app
@@ -152,6 +152,17 @@ def test_bad_input_is_refused_and_leaves_no_folder(changes, message):
     with pytest.raises(InputError, match=message):
         train(LINE, changes, out="run")
     assert not Path("run").exists()
+
+
+def test_the_split_is_fixed_on_a_runs_own_data_and_free_on_other_data(monkeypatch):
+    monkeypatch.setattr(LineConfig, "split_keys", ("enough",))
+    for name, seed in {"own.npy": 0, "copy.npy": 0, "other.npy": 1}.items():
+        np.save(name, make_points(seed=seed))
+    run = train(LINE, {"data": "own.npy", "samples": 30})
+    for data in ({}, {"data": "copy.npy"}):
+        with pytest.raises(InputError, match="samples that it trained on"):
+            evaluate(run, data | {"enough": 1})
+    assert evaluate(run, {"data": "other.npy", "enough": 1})["samples"] == 40
 
 
 def test_one_bad_batch_is_skipped_but_many_stop_the_run(monkeypatch):
