@@ -11,6 +11,7 @@ import numpy as np
 from .spec import GameSpec
 
 Arrays = dict[str, np.ndarray]
+Actions = dict[str, Arrays]  # as `TeamEnv.step` takes them
 
 
 class View(NamedTuple):
@@ -81,3 +82,14 @@ class TeamEnv(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Free what the games hold."""
+
+
+def empty_actions(spec: GameSpec, games: int) -> Actions:
+    actions: Actions = {kind.name: {} for kind in spec.kinds}
+    for kind in spec.kinds:
+        shape = (games, len(kind.slots))
+        if kind.discrete_actions:
+            actions[kind.name]["discrete"] = np.zeros((*shape, len(kind.discrete_actions)), np.int64)
+        if kind.continuous_actions:
+            actions[kind.name]["continuous"] = np.zeros((*shape, kind.continuous_actions), np.float32)
+    return actions

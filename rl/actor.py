@@ -8,11 +8,9 @@ from ..models.neighbours import find_neighbours
 from ..models.team import Columns, column_name, is_per_team
 from ..models.team_module import TeamModule
 from ..pettingzoo_envs.spec import GameSpec
-from ..pettingzoo_envs.team_env import Arrays, View
+from ..pettingzoo_envs.team_env import Actions, Arrays, View
 from .fast_call import FastCall
 from .teams import Team
-
-Actions = dict[str, Arrays]  # as `TeamEnv.step` takes them
 
 
 def acting(module: TeamModule, columns: Columns) -> Columns:
@@ -95,17 +93,6 @@ class Actor:
         for kind, places in self.kinds:
             for part, array in actions[kind.name].items():
                 array[:, places] = outputs[f"choice/{kind.name}/{part}"][:, 0]
-
-
-def empty_actions(spec: GameSpec, games: int) -> Actions:
-    actions: Actions = {kind.name: {} for kind in spec.kinds}
-    for kind in spec.kinds:
-        shape = (games, len(kind.slots))
-        if kind.discrete_actions:
-            actions[kind.name]["discrete"] = np.zeros((*shape, len(kind.discrete_actions)), np.int64)
-        if kind.continuous_actions:
-            actions[kind.name]["continuous"] = np.zeros((*shape, kind.continuous_actions), np.float32)
-    return actions
 
 
 def _draw(distribution: str, shape: tuple[int, ...], random: np.random.Generator | None) -> np.ndarray:

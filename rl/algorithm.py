@@ -134,9 +134,7 @@ class TeamPPO(Algorithm):
         delivery = self._gather(Order(state.weights, iteration, progress, self.blocks))
         samples = [delivery.samples[number] for number in self.blocks]
         # The first update sets the scale of the observations, so nothing is played ahead of it.
-        may_lag = (
-            self.sampler.overlaps and config.algo.name != "reinforce"
-        )  # which has no ratio to correct it
+        may_lag = self.sampler.overlaps and config.algo.name != "reinforce"
         if may_lag and iteration > 0 and state.env_steps + batch_steps < config.steps:
             self._requested = Order(
                 state.weights, iteration + 1, progress + batch_steps / config.steps, self.blocks

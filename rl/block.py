@@ -6,8 +6,8 @@ import numpy as np
 
 from ..models.team import section
 from ..pettingzoo_envs.spec import GameSpec
-from ..pettingzoo_envs.team_env import Arrays, Outcome, TeamEnv
-from .actor import Actor, empty_actions
+from ..pettingzoo_envs.team_env import Arrays, Outcome, TeamEnv, empty_actions
+from .actor import Actor
 from .config import AlgoConfig
 from .episodes import EpisodeLog
 from .fast_call import FastCall

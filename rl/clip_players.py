@@ -8,9 +8,9 @@ from ..models.recursive import EMPTY, Recursive
 from ..models.team import Columns
 from ..models.team_module import TeamModule
 from ..pettingzoo_envs.drawing import Overlay
-from ..pettingzoo_envs.team_env import Arrays, View
+from ..pettingzoo_envs.team_env import Actions, Arrays, View, empty_actions
 from . import seeds
-from .actor import Actions, Actor, empty_actions
+from .actor import Actor
 from .fast_call import FastCall
 from .playback import Playback
 

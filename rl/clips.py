@@ -16,7 +16,7 @@ from .clip_camera import Camera
 from .playback import Playback
 
 if TYPE_CHECKING:
-    from .actor import Actions
+    from ..pettingzoo_envs.team_env import Actions
 
 MOST_PIXELS, MOST_AGENT_STEPS = 500_000_000, 50_000_000  # in a clip; they take 1 and 12 bytes of memory each
 MOST_STEPS, MOST_FPS = 10_000, 50  # browsers slow a GIF that asks for more than 50 frames a second

@@ -11,7 +11,7 @@ from ..models.config import CHOOSING_CHANNELS, NEED_TASKS, OWN_CHANNELS, ModelCo
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.loading_names import locate
 from ..pettingzoo_envs.spec import GameSpec
-from ..pettingzoo_envs.team_env import Arrays
+from ..pettingzoo_envs.team_env import Arrays, TeamEnv, empty_actions
 from .config import AlgoConfig, TrainConfig
 from .memory_use import usable_memory
 from .saved import SavedTeams
@@ -99,7 +99,10 @@ def make_plan(
     env = make_games(config, 1, folder)
     spec, python_game = env.spec, isinstance(env, ParallelTeamEnv)
     has_labels = not python_game and env.view().labels is not None
+    lacks_shaping = config.algo.shaping and (python_game or not _has_shaping(env))
     env.close()
+    if lacks_shaping:
+        raise InputError(f"algo.shaping={config.algo.shaping:g}, but {config.env.name} has no training aid.")
     config = config.model_copy(update={"algo": _fitted(config, spec, python_game)})
     borrowed: dict[str, Arrays] = {}
     if teams is None:
@@ -164,6 +167,11 @@ def _check_channel(model: ModelConfig, spec: GameSpec, agents: int) -> None:
             f"The attention channel weighs every pair of agents. Its limit is {MOST_ATTENDED:,} agents x "
             f"heads, and this is {agents:,} x {model.attention_heads}. Use the mean or the local channel."
         )
+
+
+def _has_shaping(env: TeamEnv) -> bool:
+    env.reset(np.ones(1, bool))
+    return env.step(empty_actions(env.spec, 1)).shaping is not None
 
 
 def _check_supervised(plan: Plan, has_labels: bool) -> None:

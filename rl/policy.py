@@ -11,8 +11,9 @@ import torch
 from ..experiment.errors import InputError
 from ..pettingzoo_envs.spaces import space_to_json
 from ..pettingzoo_envs.spec import Kind
+from ..pettingzoo_envs.team_env import empty_actions
 from ..pettingzoo_envs.translate import Translator
-from .actor import Actor, acting_call, empty_actions
+from .actor import Actor, acting_call
 from .config import load_config
 from .modules import adopt_weights, build_module
 from .saved import SavedTeams

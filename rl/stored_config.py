@@ -8,6 +8,7 @@ from ..experiment.config import merge
 from ..experiment.run_folder import RunFolder
 from ..experiment.runs import MACHINE_KEYS, refuse_other_run
 from ..experiment.storage import Storage
+from ..models.config import OWN_CHANNELS
 from ..pettingzoo_envs.loading import add_files, pack_game
 from .config import TrainConfig, load_config
 from .plan import Plan
@@ -44,6 +45,8 @@ def resolved(plan: Plan) -> dict[str, Any]:
     for team in plan.teams:
         holder = config["teams"][team.name] if config["teams"] else config
         holder["model"] = team.model.model_dump(mode="json")
+        if team.model.name in OWN_CHANNELS:  # the channel follows the name, also when that is changed
+            holder["model"]["channel"] = "mean"
     return config
 
 

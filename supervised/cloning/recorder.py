@@ -20,7 +20,7 @@ from ...rl.playback import Playback
 from .recording import ENDS, Header, Recording, check_size, view_arrays
 
 if TYPE_CHECKING:
-    from ...rl.actor import Actions
+    from ...pettingzoo_envs.team_env import Actions
 
 EPISODES = 1000
 

@@ -39,7 +39,7 @@ def record_function(
 
     `game` and `overrides` are as in `train`. `on_reset` is called before each episode.
     """
-    from ...rl.actor import empty_actions
+    from ...pettingzoo_envs.team_env import empty_actions
 
     config = load_config(game, overrides)
     with new_file(out) as file, closing(make_games(config, 1)) as env:

@@ -12,6 +12,7 @@ from huddle.rl.block import Block
 from huddle.rl.config import load_config
 from huddle.rl.modules import build_module
 from huddle.rl.plan import make_plan
+from huddle.rl.stored_config import resolved
 from huddle.rl.user_code import make_games
 
 N, H = 6, 8
@@ -132,3 +133,9 @@ def test_an_agents_baseline_does_not_depend_on_its_own_choices(name, choice):
 def test_a_channel_that_cannot_be_built_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
         make_plan(load_config("traffic_junction", settings))
+
+
+def test_a_stored_config_given_another_model_name_takes_that_models_channel():
+    plan, _ = make_plan(load_config("traffic_junction", {"model.name": "tarmac"}))
+    again, _ = make_plan(load_config(resolved(plan), {"model.name": "commnet"}))
+    assert (plan.teams[0].model.channel, again.teams[0].model.channel) == ("attention", "mean")

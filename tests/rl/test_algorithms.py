@@ -121,6 +121,7 @@ def test_what_only_one_agent_sees_reaches_the_other(tmp_path, settings):
             {"env.name": "levers", "algo.name": "supervised", "model.name": "discrete"},
             "no labels for symbols",
         ),
+        ({"env.name": "simple_spread", "algo.shaping": 1}, "simple_spread has no training aid"),
         ({"env.name": TELL, "algo.name": "reinforce"}, "states no time limit"),
     ],
 )
