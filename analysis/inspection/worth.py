@@ -11,6 +11,7 @@ from ...models.channel_layers import Links
 from ...models.streams import Streams
 from ...models.team_module import TeamModule
 from ...pettingzoo_envs.team_env import Arrays
+from ...rl.evaluation import games_at_once
 from ...rl.placement import usable_cores
 from ...rl.playback import Playback
 from ...rl.threads import Threads
@@ -23,13 +24,15 @@ from .chapter import Chapter
 from .recording import Size, score
 
 MOST_METRICS = 12
+HEARS_ITSELF = ("attention", "dense")  # these channels also carry an agent's own vector back to it
+MOST_SELF_HEARERS = 64  # in a team that is shuffled, since the channel then runs once for each
 
 
 def study_worth(chapter: Chapter, playback: Playback, team: str, size: Size, normal: Arrays) -> None:
     """Only this team's channel is touched. `normal`: the same episodes' figures with no change."""
     changed = {"Muted": playback.modules(), "Shuffled": playback.modules()}
     changed["Muted"][team].mute()
-    if not _shuffle(changed["Shuffled"][team]):
+    if games_at_once(playback) < 2 or not shuffle(changed["Shuffled"][team]):
         del changed["Shuffled"]
     threads = Threads(1 if playback.python_game else min(playback.config.resources.cpus or 2, usable_cores()))
     try:
@@ -50,6 +53,8 @@ def study_worth(chapter: Chapter, playback: Playback, team: str, size: Size, nor
         "Means with 95% intervals. Muted agents hear zeros, which they may never have heard in training. "
         "Shuffled agents hear messages sent in other games, which sound right but say nothing of their own."
     )
+    if _hears_itself(changed["Muted"][team]):
+        note += " In this channel an agent also hears itself. Muting cuts that too, and shuffling does not."
     table = page.table(score_table(figures, next(iter(names))))
     chapter.show(page.heading("What the channel is worth", 3), table, page.paragraph(note, quiet=True))
 
@@ -100,20 +105,34 @@ def score_table(figures: dict[str, Arrays], first: str) -> Table:
     return Table(["Metric", *figures], rows)
 
 
-def _shuffle(module: TeamModule) -> bool:
-    """Swap each message for one from another game. False if the channel is not Huddle's."""
+def shuffle(module: TeamModule) -> bool:
+    """Let each agent hear the others' messages of another game. False if that cannot be done."""
+    keep_own = _hears_itself(module)
+    if keep_own and module.team.size > MOST_SELF_HEARERS:
+        return False
     layers = [layer for part in module.modules() if isinstance(part, Streams) for layer in part.layers]
     for layer in layers:
-        layer.deliver = partial(_deliver_shuffled, layer.deliver)  # pyright: ignore[reportArgumentType]
+        layer.deliver = partial(_deliver_shuffled, layer.deliver, keep_own)  # pyright: ignore[reportArgumentType]
     return bool(layers)
 
 
+def _hears_itself(module: TeamModule) -> bool:
+    return any(isinstance(part, Streams) and part.channel in HEARS_ITSELF for part in module.modules())
+
+
 def _deliver_shuffled(
-    deliver: Callable[..., Tensor], messages: Tensor, hidden: Tensor, links: Links
+    deliver: Callable[..., Tensor], keep_own: bool, messages: Tensor, hidden: Tensor, links: Links
 ) -> Tensor:
     """Slots keep their roles: each takes the message of the same slot in another game where that talks."""
     swapped = messages.flatten(0, -3).clone()  # [games, N, size]
     for slot, talks in enumerate(links.talks.flatten(0, -2).unbind(1)):
         games = torch.nonzero(talks)[:, 0]
         swapped[games, slot] = swapped[games.roll(1), slot]
-    return deliver(swapped.view_as(messages), hidden, links)
+    swapped = swapped.view_as(messages)
+    if not keep_own:
+        return deliver(swapped, hidden, links)
+    heard = [
+        deliver(torch.where(is_own[:, None], messages, swapped), hidden, links)[..., slot, :]
+        for slot, is_own in enumerate(torch.eye(messages.shape[-2], dtype=torch.bool))
+    ]
+    return torch.stack(heard, -2)
