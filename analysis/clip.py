@@ -7,6 +7,7 @@ from typing import Any
 
 from ..experiment.config import Overrides
 from ..experiment.errors import InputError
+from ..experiment.extras import require
 from ..experiment.run_folder import RunFolder
 from ..experiment.settings import validate
 from ..supervised.any_run import is_supervised
@@ -50,6 +51,7 @@ def _clip(run: str | Path, overrides: Overrides, given: dict[str, Any]) -> bytes
 
 
 def _task_picture(run: str | Path, overrides: Overrides, suffix: str) -> bytes:
+    require("analysis", "pillow")
     from ..supervised import load_run
 
     task, model = load_run(run, overrides)

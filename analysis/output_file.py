@@ -1,19 +1,10 @@
 """The files that a command makes: refused early, never replaced by accident, and never left half written."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 from ..experiment.errors import InputError
 from ..experiment.storage import Storage
-
-IMPORT_NAMES = {"scikit-learn": "sklearn", "pillow": "PIL"}
-
-
-def require(extra: str, *packages: str) -> None:
-    """Refuse to go on without packages that only an extra installs."""
-    if missing := [name for name in packages if not find_spec(IMPORT_NAMES.get(name, name))]:
-        raise InputError(f"This needs {' and '.join(missing)}. Install Huddle with its `{extra}` extra.")
 
 
 def check_output(path: str | Path, *, force: bool) -> Path:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..experiment.errors import InputError
+from ..experiment.extras import require
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.batched_game import BatchedGame
-from ..pettingzoo_envs.drawing import Overlay, has_painter, make_painter, require_pillow
+from ..pettingzoo_envs.drawing import Overlay, has_painter, make_painter
 from ..pettingzoo_envs.loading_data import CopiedTeamEnv, working_in
 from ..pettingzoo_envs.team_env import TeamEnv
 from .playback import Playback
@@ -70,7 +71,7 @@ class Camera:
 @contextmanager
 def open_camera(playback: Playback, width: int | None = None) -> Iterator[Camera]:
     """Refuses a game that cannot be drawn."""
-    require_pillow()
+    require("analysis", "pillow")
     with _headless(), closing(_drawable_game(playback)) as env:
         camera = Camera(playback, env, width)
         env.reset(np.ones(1, bool))

@@ -3,13 +3,13 @@
 import json
 import os
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
 
 from ..experiment.errors import InputError
+from ..experiment.extras import require
 from ..experiment.run_folder import DESKTOP_LITTER
 from ..experiment.storage import Storage
 from .export_description import describe, readable
@@ -27,8 +27,7 @@ def export_policy(run: str | Path, out: str | Path, team: str | None = None) -> 
     teams = list(saved.teams.values()) if team is None else [saved.team(team)]
     target = Storage(out)
     _refuse_if_used(target)
-    if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
-        raise InputError(f"An export needs the package {missing[0]}. Install Huddle with its `export` extra.")
+    require("export", "onnx", "onnxscript", "onnxruntime")
     from .export_team import export_team
     from .threads import single_threaded_torch
 

@@ -14,10 +14,11 @@ from ..pettingzoo_envs.spec import GameSpec, Kind
 from ..pettingzoo_envs.team_env import Arrays, View
 from .actor import Actor, acting_call
 from .export_graph import Axes, public_outputs, to_onnx
-from .modules import adopt_weights, build_module, get_weights
+from .modules import adopt_weights, build_module
 from .saved import SavedTeams
 from .teams import Team
 from .user_code import UserCode
+from .weights import get_weights
 
 MOST_WEIGHT_BYTES = 2_000_000_000  # an ONNX file holds 2 GiB
 MOST_DIFFERENCE = 1e-3  # of an output's scale; rounding stays far below it, and a wrong graph far above

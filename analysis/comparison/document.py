@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...experiment.errors import InputError
+from ...experiment.extras import require
 from .. import page
-from ..output_file import check_output, require, write_output
+from ..output_file import check_output, write_output
 from ..page import SERIES, Html
 from ..tables import Table, markdown_text
 from ..text import listing, plural, printable
@@ -135,12 +136,10 @@ class Report:
             )
         ((section, metrics),) = self.results
         content, axis = None, "seconds" if along == "time" else section.counts
-        if metrics:
+        if metrics and (logged := _logged_as(section, metrics[0].metric.name)):
             with chart_style():
                 lines = _lines(section, summaries.series_of(section, metrics[0]))
-                content = image(
-                    lines, metrics[0].metric.name, axis, printable(self.title or section.title), kind
-                )
+                content = image(lines, logged, axis, printable(self.title or section.title), kind)
         if content is None:
             raise InputError(
                 "These runs did not log that metric in training, so it has no curve. Try --metric."
@@ -160,17 +159,16 @@ class Report:
         for about, table in tables:
             yield from (page.paragraph(about, quiet=True), page.table(table))
         yield from (page.paragraph(note, quiet=True) for note in notes(section, tables))
+        drawn = set()
         for place, standings in enumerate(metrics):
             name, series = standings.metric.name, summaries.series_of(section, metrics[0])
             lines = _lines(section, series)
             legend = sorted((line.series, line.label) for line in lines if line.series < SERIES)
             legend += [(SERIES, f"the other {len(lines) - len(legend):,}")] * (len(lines) > len(legend))
-            # A supervised run may log its test metric under another name, or not at all.
-            logged = [
-                m for m in (f"validation/{name}", name, "loss") if any(m in r.rows for r in section.runs)
-            ]
-            if logged and (chart := page_chart(lines, logged[0], section.counts)):
-                yield from (page.heading(f"{logged[0]} in training", 3), page.figure(chart, CURVES, legend))
+            logged = _logged_as(section, name)
+            if logged and logged not in drawn and (chart := page_chart(lines, logged, section.counts)):
+                drawn.add(logged)
+                yield from (page.heading(f"{logged} in training", 3), page.figure(chart, CURVES, legend))
             if contests := summaries.contest_table(section, standings, series):
                 title = f"Who beats whom on {name} ({standings.metric.direction})"
                 parts = page.table(contests), page.paragraph(CONTESTS, quiet=True)
@@ -180,6 +178,12 @@ class Report:
         shown = sorted(evaluated, key=lambda name: (name not in names, "/" in name))[:MOST_RUN_METRICS]
         yield page.folded("Every run", page.table(summaries.runs_table(section, shown)))
         yield page.folded("Settings", *map(page.table, summaries.settings_tables(section)))
+
+
+def _logged_as(section: Section, metric: str) -> str | None:
+    """The metric's curve. A supervised run may log a test metric under another name, or only its loss."""
+    names = (f"validation/{metric}", metric, "validation/loss", "loss")
+    return next((name for name in names if any(name in run.rows for run in section.runs)), None)
 
 
 def _lines(section: Section, series: Sequence[int]) -> list:

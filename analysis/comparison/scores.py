@@ -15,7 +15,7 @@ from .over_seeds import Contest, Interval, bootstrap, contest, interquartile_mea
 
 LOWER_IS_BETTER = re.compile(
     r"(^|[_/])(loss(es)?|errors?|failures?|failed|collisions?|costs?|regret|nll|kl|r?mse|mae|(min_?)?[af]de"
-    r"|perplexity|distance|episode_length|steps(?!_per)|memory)($|[_/])"
+    r"|perplexity|distance|episode_length|steps(?!_per)|memory|out_of_bounds|bots_left|draw)($|[_/])"
 )
 MOST_CONTESTANTS = SERIES
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from ...experiment.config import Overrides, flatten, parse_overrides
 from ...experiment.errors import InputError
+from ...experiment.extras import require
 from ...experiment.run_folder import RunFolder
 from ...experiment.settings import validate
+from ...supervised.any_run import is_supervised
 from .. import page
-from ..output_file import check_output, require, write_output
+from ..output_file import check_output, write_output
 from ..run_record import RunRecord, redacted
 from ..text import amount, config_value, listing, plural, printable
 from .chapter import Chapter, Finding
@@ -75,7 +77,7 @@ def analyze(
     require("analysis", "matplotlib", "scikit-learn")
     folder = RunFolder.open(run)
     config = folder.read_config()
-    if "task" in config and "env" not in config:
+    if is_supervised(config) and "env" not in config:
         raise InputError(
             f"{run} is a supervised run, and plays no game. Try `huddle report` or `huddle render`."
         )

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -145,11 +144,6 @@ def read_parameters(section: Any, faults: Faults, prefix: str = "") -> dict[str,
             faults.add(f"parameters.{twice} is given twice.")
         result |= found
     return result
-
-
-def require_package(name: str, purpose: str) -> None:
-    if not find_spec(name):
-        raise InputError(f"{purpose} needs the package {name}. Install Huddle with its `sweeps` extra.")
 
 
 def check_grid(parameters: Mapping[str, Parameter], cap: int | None, faults: Faults) -> None:

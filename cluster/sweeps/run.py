@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...experiment.config import Overrides, ResourcesConfig
 from ...experiment.errors import InputError, unknown_name
+from ...experiment.extras import require
 from ...experiment.interrupts import StopRequest, catch_interrupts
 from ...experiment.local_ray import ray_session
 from ...experiment.tracking import check_wandb
@@ -13,7 +14,7 @@ from ...experiment.yaml_text import dump_yaml
 from ...rl.nodes import on_cluster
 from ...rl.placement import usable_cores
 from ...supervised.any_run import load_config
-from .file import EVALUATION, require_package
+from .file import EVALUATION
 from .folder import SweepFolder, Trial
 from .plan import Sweep, load_sweep
 from .ranking import Setting, as_csv, rank
@@ -58,7 +59,7 @@ def check_sweep(file: str | Path | dict, overrides: Overrides, count: int | None
     """Every check that needs no Ray. Gives the sweep and its number of trials."""
     sweep = load_sweep(file, overrides)
     if sweep.file.method == "bayes":
-        require_package("optuna", "method: bayes")
+        require("sweeps", "optuna")
     if (size := sweep.size(count)) is None:
         raise InputError(
             f"A {sweep.file.method} search has no end. Set run_cap in the file, or give --count."

@@ -8,12 +8,12 @@ from typing import Any
 
 from ...experiment.config import WandbConfig
 from ...experiment.errors import InputError, unknown_name
+from ...experiment.extras import require
 from ...experiment.run_folder import RunFolder
 from ...experiment.statistics import Estimate
 from ...experiment.tracking import Tracker, check_wandb
 from ...rl.config import TrainConfig
 from ...rl.user_code import make_games
-from .file import require_package
 from .folder import SweepFolder, Trial
 from .plan import Sweep, load_sweep
 from .ranking import as_csv
@@ -68,7 +68,7 @@ def run_scale(
         "parameters": {key: {"values": agents}},
         "metric": {"name": metric, "goal": "maximize"} if metric else None,
     }
-    require_package("matplotlib", "The plot")
+    require("sweeps", "matplotlib")
     sweep = load_sweep(file, origin="The study")
     if not isinstance(config := sweep.configs[0], TrainConfig):
         raise InputError(f"A scaling study trains teams in a game, and {config.task} is a supervised task.")

@@ -1,12 +1,11 @@
 """Pictures of the built-in games. Pillow is imported only once a picture is asked for."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ...experiment.errors import InputError
+from ...experiment.extras import require
 
 if TYPE_CHECKING:
     from ..batched_game import BatchedGame
@@ -47,13 +46,8 @@ def make_painter(game: "BatchedGame", width: int | None = None) -> "Painter":
     """A painter of the first game in the batch. By default it chooses a `width` that suits the game."""
     found = _painter_name(game)
     assert found, f"{type(game).__name__} has no painter."
-    require_pillow()
+    require("analysis", "pillow")
     return getattr(import_module(f"{__name__}.{found[0]}"), found[1])(game, width)
-
-
-def require_pillow() -> None:
-    if find_spec("PIL") is None:
-        raise InputError("Drawing needs Pillow. Install Huddle with its `analysis` extra.")
 
 
 def _painter_name(game: "BatchedGame") -> tuple[str, str] | None:

@@ -39,4 +39,5 @@ def test_a_metrics_name_says_which_way_is_better_unless_told():
     lower = ["failure_rate", "red/collisions", "validation/loss", "episode_length", "score:min", "min_ade"]
     higher = ["success_rate", "return_per_agent", "env_steps_per_second", "episode_length:max", "trades"]
     assert [Metric.parse(name, {}).sign for name in lower + higher] == [-1] * 6 + [1] * 5
+    assert {Metric.parse(name, {}).sign for name in ("out_of_bounds", "bots_left", "draw_rate")} == {-1}
     assert Metric.parse("eval/bits", {"bits": "min"}) == Metric("bits", -1)

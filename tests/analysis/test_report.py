@@ -171,6 +171,15 @@ def test_a_sweep_an_old_run_and_a_supervised_run_each_get_a_section(tmp_path):
     )
 
 
+def test_a_test_metric_that_training_never_logs_is_drawn_as_the_validation_loss(tmp_path):
+    rows = [{"samples": 100 * n, "seconds": n, "loss": 1 / n, "validation/loss": 2 / n} for n in range(1, 11)]
+    write_folder(
+        tmp_path / "run", {"task": "generate", "samples": 1000, "seed": 0}, rows, {"fde": 9, "ade": 5}
+    )
+    assert "validation/loss" in Page(report(tmp_path).image("svg").decode()).text
+    assert report(tmp_path, metrics="fde,ade").html().count("validation/loss in training") == 1
+
+
 def test_a_curve_is_a_small_picture_and_nothing_is_replaced_unasked(study, tmp_path):
     file = tmp_path / "curve.png"
     assert huddle(study, "-o", file, "--along", "time").exit_code == 0
