@@ -1,6 +1,6 @@
 """The lever game: agents drawn from a large pool must each pull a different lever, in one step.
 
-An agent sees only its own id, so without messages no team does better than chance. See docs/games.md.
+An agent sees only its own id, so without messages no team does better than chance. See docs/levers.md.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Predator-prey, as in IC3Net: short-sighted predators must all reach one prey that never moves.
 
-Whoever finds the prey can tell the others where it is. See docs/games.md.
+Whoever finds the prey can tell the others where it is. See docs/predator-prey.md.
 """
 
 from typing import Literal, Self
