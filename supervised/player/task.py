@@ -69,7 +69,7 @@ class PlayerTask(Task[PlayerConfig]):
             Stage("together", shares.together, lr=shares.together_lr * self.config.optim.lr),
         ]
 
-    def loss(self, model: PlayerPolicy, batch: Batch, step: Step) -> Figures:
+    def loss(self, model: PlayerPolicy, batch: Batch, step: Step) -> dict[str, Tensor]:
         """Each figure is [B, T - 2]: a frame needs a step before it and a step after it."""
         whole, stage = scene_of(batch, model.geometry), step.stage.name
         scene, goals = whole.frames(0, -1), batch["goals"][:, 1:-1]
@@ -102,13 +102,20 @@ class PlayerTask(Task[PlayerConfig]):
         steps = batch["player"].diff(dim=1)
         cells = geometry.cells(steps)
         underfoot = self.scales.labeller.grid.index(batch["player"][:, 1:-1].cpu().numpy())
-        return {name: figure for name, figure in self.loss(model, batch, step).items() if name != "loss"} | {
+        figures = {
+            name: figure for name, figure in self.loss(model, batch, step).items() if name != "loss"
+        } | {
             "repeat_action_accuracy": (cells[:, 1:] == cells[:, :-1]).all(-1),
             "standing_action_accuracy": (cells[:, 1:] == 0).all(-1),
             "own_cell_goal_accuracy": goals == torch.as_tensor(underfoot, device=goals.device),
             "commonest_goal_accuracy": goals == self.scales.commonest_goal,
             "clipped": (steps[:, 1:].abs() > (geometry.reach + 0.5) * geometry.action_cell).any(-1),
         }
+        for name, trivial in {"action": "repeat_action", "goal": "own_cell_goal"}.items():
+            if f"{name}_accuracy" in figures:  # paired, so its interval is far narrower than either's
+                gain = figures[f"{name}_accuracy"].float() - figures[f"{trivial}_accuracy"].float()
+                figures[f"{name}_accuracy_gain"] = gain
+        return figures
 
     def test(self, model: PlayerPolicy, data: Dataset) -> dict[str, Estimate]:
         if self.config.forecast.goals:

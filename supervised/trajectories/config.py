@@ -26,9 +26,7 @@ class TrajectoryConfig(Settings):
     test: tuple[str, ...] = ()  # the groups to test on; default: those that the data mark, or `test_share`
     test_share: Share = 0.2
     validation_share: Share = 0.1  # of what is not test data
-    seed: int = Field(
-        0, ge=0, lt=2**32
-    )  # of the split and the built-in data; a run's own seed changes neither
+    seed: int = Field(default=0, ge=0, lt=2**32)  # of the split and the built-in data
     built_in: Literal["boids", "formations"] = "boids"  # what is used when no `data` is named
     sequences: int = Field(default=3072, ge=20, le=500_000)  # of a built-in data set
     max_gap: int = Field(default=2, ge=0, le=1000)  # so many missing frames in a row are interpolated

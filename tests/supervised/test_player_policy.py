@@ -137,6 +137,7 @@ def test_it_beats_trivial_predictors_and_follows_a_set_goal(run):
         metrics["action_accuracy"] > metrics["repeat_action_accuracy"] > metrics["standing_action_accuracy"]
     )
     assert metrics["goal_accuracy"] > metrics["own_cell_goal_accuracy"] > metrics["commonest_goal_accuracy"]
+    assert run.evaluation["metrics"]["goal_accuracy_gain"]["low"] > 0
     assert metrics["action_loss_given_goal"] < metrics["action_loss"]
     assert metrics["goal_reached"] > 0.8 and metrics["goal_reached_unset"] < 0.4
 
