@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from ..experiment.config import flatten
 from ..experiment.errors import InputError
+from ..experiment.redaction import redacted
 from ..experiment.run_folder import RunFolder
 from ..experiment.runs import EVALUATION
 from ..rl.config import TrainConfig
@@ -21,7 +21,6 @@ from .text import printable
 BOOKKEEPING = ("env_steps", "agent_steps", "samples", "seconds", "stage")
 LAST_SHARE = 0.1  # of training, whose mean stands in where there is no evaluation
 USUAL_MAIN_METRICS = ("success_rate", "return_per_agent", "accuracy", "loss")
-SECRET_KEY = re.compile(r"(^|[._])(password|passwd|secret|token|api_?key|access_key|credentials?)$", re.I)
 
 
 @dataclass(frozen=True)
@@ -136,11 +135,6 @@ def _settings(config: dict[str, Any]) -> dict[str, Any]:
             for name in current.teams:
                 config["teams"][name]["model"] = current.model_of(name).model_dump(mode="json")
     return redacted({printable(key): value for key, value in flatten(config).items() if value != {}})
-
-
-def redacted(settings: dict[str, Any]) -> dict[str, Any]:
-    """Pages are made to be passed on."""
-    return {key: "(hidden)" if SECRET_KEY.search(key) else value for key, value in settings.items()}
 
 
 def identity(value: Any) -> str:

@@ -7,18 +7,24 @@ python examples/play_onnx.py junction huddle.pettingzoo_envs.traffic_junction_v0
 import argparse
 import json
 import runpy
+import sys
 from importlib import import_module
 from pathlib import Path
 
 parser = argparse.ArgumentParser(description="Play a PettingZoo game with an exported policy.")
 parser.add_argument("export", type=Path, help="the folder that `huddle export` wrote")
-parser.add_argument("game", help="MODULE:CALLABLE, which makes a PettingZoo parallel game")
-parser.add_argument("--settings", type=json.loads, default={}, help="the game's keywords, as JSON")
+parser.add_argument(
+    "game", help="MODULE:CALLABLE or FILE.py:CALLABLE, which makes a PettingZoo parallel game"
+)
+parser.add_argument("--settings", type=json.loads, default={}, help="JSON, laid over those of training")
 parser.add_argument("--episodes", type=int, default=5)
 arguments = parser.parse_args()
 
 module, _, factory = arguments.game.partition(":")
-env = getattr(import_module(module), factory or "parallel_env")(**arguments.settings)
+folder, module = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
+sys.path.insert(0, str(folder.resolve()))
+settings = json.loads((arguments.export / "export.json").read_bytes())["game_settings"] | arguments.settings
+env = getattr(import_module(module), factory or "parallel_env")(**settings)
 # In a project of your own, copy the export there and import this class from it.
 OnnxPolicy = runpy.run_path(arguments.export / "onnx_policy.py")["OnnxPolicy"]
 policy = OnnxPolicy(arguments.export, agents=env.possible_agents, seed=0)

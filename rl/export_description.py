@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from math import prod
 from typing import TYPE_CHECKING, Any
 
+from ..experiment.redaction import redacted
 from ..experiment.versions import VERSION
 from ..pettingzoo_envs.spaces import show_path, space_to_json
 from ..pettingzoo_envs.spec import Kind
@@ -42,7 +43,8 @@ MEANINGS = {  # the first pattern that fits a tensor's name
 }
 
 INTRODUCTION = """\
-A policy for the game {game}, exported by Huddle {huddle}.
+A policy for the game {game}, exported by Huddle {huddle}. It trained with the settings
+{game_settings}.
 
 To play a PettingZoo game, with only numpy and onnxruntime installed:
 
@@ -61,10 +63,12 @@ options of probability 0. export.json holds all of this for programs, with nothi
 
 def describe(saved: SavedTeams, exports: Sequence["TeamExport"]) -> Json:
     exported = {agent for export in exports for agent in export.team.agents}
+    env = saved.config["env"]
     return {
         "format": FORMAT,
         "huddle": VERSION,
-        "game": saved.config["env"]["name"],
+        "game": env["name"],
+        "game_settings": redacted({key: env[key] for key in env if key not in ("name", "wrappers")}),
         "size_free": saved.spec.size_free,
         "tasks": list(saved.spec.tasks),
         "other_agents": [agent for agent in saved.spec.agents if agent not in exported],

@@ -21,7 +21,13 @@ def encode(observation: Any, leaves: list[Json]) -> np.ndarray:
     """One part of one agent's observation."""
     pieces = []
     for leaf in leaves:
-        value = np.reshape(reduce(getitem, leaf["path"], observation), leaf["shape"])
+        value = np.asarray(reduce(getitem, leaf["path"], observation))
+        if value.size != np.prod(leaf["shape"]):
+            raise ValueError(
+                f"An observation has the shape {list(value.shape)}, and the policy takes {leaf['shape']}. "
+                'Make the game with the "game_settings" of export.json, and with the wrappers of training.'
+            )
+        value = value.reshape(leaf["shape"])
         if not np.isfinite(value).all():
             raise ValueError("An observation holds NaN or infinity.")
         if leaf["encoding"] == "image_channels_first":

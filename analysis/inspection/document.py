@@ -7,12 +7,13 @@ from pathlib import Path
 from ...experiment.config import Overrides, flatten, parse_overrides
 from ...experiment.errors import InputError
 from ...experiment.extras import require
+from ...experiment.redaction import redacted
 from ...experiment.run_folder import RunFolder
 from ...experiment.settings import validate
 from ...supervised.any_run import is_supervised
 from .. import page
 from ..output_file import check_output, write_output
-from ..run_record import RunRecord, redacted
+from ..run_record import RunRecord
 from ..text import amount, config_value, listing, plural, printable
 from .chapter import Chapter, Finding
 from .settings import AnalysisSettings

@@ -208,6 +208,23 @@ def test_the_example_plays_a_released_run(tmp_path):
     assert subprocess.check_output(command, text=True) == f"episode 0: team return {total:.2f}\n"
 
 
+def test_the_example_makes_a_users_game_with_the_settings_of_training(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from huddle.pettingzoo_envs import levers_v0\n"
+        "def make(pool=500, api_key=''):\n"
+        "    return levers_v0.parallel_env(pool=pool)\n"
+    )
+    run = trained(tmp_path, "commnet", f"{tmp_path}/mine.py:make", "env.pool=7", "env.api_key=hunter2")
+    assert export_policy(run, tmp_path / "out")["game_settings"] == {"pool": 7, "api_key": "(hidden)"}
+
+    def play(*arguments):
+        command = [sys.executable, ROOT / "examples" / "play_onnx.py", "out", *arguments]
+        return subprocess.run(command, cwd=tmp_path, text=True, capture_output=True, check=False)
+
+    assert play("mine.py:make").stdout.count("team return") == 5
+    assert "the shape [9], and the policy takes [7]" in play("mine:make", "--settings", '{"pool": 9}').stderr
+
+
 def test_a_model_that_branches_on_its_input_is_named(tmp_path):
     (tmp_path / "moody.py").write_text(
         "from huddle.models import CommNet\n"
