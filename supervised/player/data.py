@@ -9,6 +9,7 @@ from torch import Tensor
 from ...experiment.errors import InputError
 from ...models.player_scene import ABSENT, BALL, MATE, OPPONENT, Geometry, Scene
 from ..trajectories import Field, GoalGrid, Labeller, Role, Trajectories
+from ..trajectories.rollout_metrics import independent_blocks
 from .config import PlayerConfig
 
 SURVEYED_WINDOWS = 4096
@@ -55,7 +56,7 @@ class PlayerTracks:
         self.tracks, self.labeller = tracks, labeller
         self.windows, self.slots = np.nonzero(tracks.present.all(1) & tracks.team)
         self.kinds = np.select([tracks.team, tracks.roles == Role.BALL], [MATE, BALL], OPPONENT)  # [N]
-        self.groups = np.unique(tracks.groups, return_inverse=True)[1]
+        self.blocks = independent_blocks(tracks)
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -69,7 +70,7 @@ class PlayerTracks:
         goals = self.labeller(player[:, :, None], np.ones((*player.shape[:2], 1), bool))[..., 0]
         others = self.tracks.xy[windows][:, :, used]
         return {"player": player, "others": others, "kinds": kinds[..., used], "goals": goals} | {
-            "group": self.groups[windows]
+            "block": self.blocks[windows]
         }
 
 

@@ -53,13 +53,13 @@ class Rollouts:
         figures = {name: each for name, each in errors.items() if not name.startswith("agent_")}
         return figures | (self._steering(batch, made[0, :, :, 0], step) if self.policy.macro else {})
 
-    def realism(self) -> dict[str, Estimate]:
-        """Of all the batches that were scored."""
+    def realism(self, blocks: np.ndarray) -> dict[str, Estimate]:
+        """Of all the batches that were scored, with intervals over their tracks' `blocks`."""
         if not self._tracks:
             return {}
         both = np.concatenate(self._tracks, 1)
         present = np.ones(both.shape[1:-1], bool)
-        return realism(both[0], both[1:], present, self.scales.field, self.scales.frame_seconds)
+        return realism(both[0], both[1:], present, self.scales.field, self.scales.frame_seconds, blocks)
 
     def _steering(self, batch: Batch, free: Tensor, step: Step) -> dict[str, Tensor]:
         """Each player is sent to a cell drawn uniformly, and must come within a cell's side of it."""

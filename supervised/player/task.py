@@ -17,13 +17,13 @@ from ..data import Dataset, Splits
 from ..figures import Figures, estimate
 from ..task import Batch, Stage, Step, Task
 from ..trajectories import check_like_training, load_trajectories
+from ..trajectories.rollout_metrics import by_block
 from .config import PlayerConfig
 from .data import PlayerTracks, Scales, scene_of
 from .plays import render
 from .rollouts import STEERING_RATES, Rollouts
 
 GOAL_WEIGHT = 0.3  # of the goals' loss, when everything is tuned together
-MIN_GROUPS = 10  # for intervals over games or scenes, and not over tracks
 ACCURACIES = ("action", "goal", "repeat_action", "standing_action", "own_cell_goal", "commonest_goal")
 
 
@@ -120,18 +120,18 @@ class PlayerTask(Task[PlayerConfig]):
     def test(self, model: PlayerPolicy, data: Dataset) -> dict[str, Estimate]:
         if self.config.forecast.goals:
             raise InputError("forecast.goals is for `huddle render`. A test predicts its own goals.")
-        rollouts, groups = Rollouts(model, self.scales, self.config.forecast), []
+        rollouts, seen = Rollouts(model, self.scales, self.config.forecast), []
 
         def score(model: PlayerPolicy, batch: Batch, step: Step) -> Figures:
-            groups.append(batch["group"].cpu().numpy())
+            seen.append(batch["block"].cpu().numpy())
             return {**self.score(model, batch, step), **rollouts.score(batch, step)}
 
         sums = self.measure(model, data, score)
-        names, group = np.unique(np.concatenate(groups), return_inverse=True)
-        if len(names) >= MIN_GROUPS:  # the tracks of one game are not independent
-            sums = {name: np.stack([np.bincount(group, row) for row in each]) for name, each in sums.items()}
-        estimates = {name: estimate(each, rate=name in self.rates) for name, each in sums.items()}
-        return {name: each for name, each in estimates.items() if each} | rollouts.realism()
+        blocks = np.concatenate(seen)  # the tracks of one game are not independent
+        estimates = {
+            name: estimate(by_block(each.T, blocks).T, rate=name in self.rates) for name, each in sums.items()
+        }
+        return {name: each for name, each in estimates.items() if each} | rollouts.realism(blocks)
 
     def render(self, model: PlayerPolicy, out: Path, seed: int) -> None:
         render(self, model, out, seed)

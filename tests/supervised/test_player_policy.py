@@ -14,6 +14,7 @@ from huddle.models.player_rollouts import Holding, roll_out
 from huddle.models.player_scene import ABSENT, PLAYER, CoordinateEncoder, Geometry, RasterEncoder, Scene
 from huddle.supervised import evaluate, load_run, train
 from huddle.supervised.config import load_config
+from huddle.supervised.data import Subset
 from huddle.supervised.player.plays import continue_play, held_out_plays
 from huddle.supervised.player.task import PlayerTask
 from huddle.supervised.updates import Updater
@@ -178,3 +179,12 @@ def test_a_set_goal_changes_the_picture(run, tmp_path):
 def test_settings_that_would_mislead_are_refused(run, override, message):
     with pytest.raises(InputError, match=message):
         evaluate(run.path, [override])
+
+
+def test_copies_of_a_track_do_not_narrow_an_interval(run):
+    task, model = load_run(run)
+    once, fivefold = (
+        task.test(model, Subset(task.splits.test, np.arange(0, 200, 5).repeat(copies))) for copies in (1, 5)
+    )
+    for name in ("real_speed", "standing_fde"):
+        assert fivefold[name] == pytest.approx(once[name], rel=1e-4)
