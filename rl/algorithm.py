@@ -111,6 +111,7 @@ class TeamPPO(Algorithm):
             raise
         self._requested: Order | None = None
         self._peak_memory = 0
+        self._early: list[Arrays] | None = []  # episodes that ended while most first ones were under way
 
     def start_from(self, state: TrainingState) -> None:
         self.state = state
@@ -202,8 +203,19 @@ class TeamPPO(Algorithm):
         # Raises as soon as one learner is lost; `foreach_learner` would wait for those that wait for it.
         return ray.get([learner.apply.remote(function) for learner in self.learner_group._workers or ()])
 
+    def _episodes(self, samples: list[Sample]) -> Arrays:
+        """The first episodes to end are the short ones, so they are reported together with the long ones."""
+        parts = [*(self._early or ()), *(sample.episodes for sample in samples)]
+        ended = sum(len(part.get("episode_length", ())) for part in parts)
+        played = self.state.iteration * self.plan.config.algo.rollout
+        if self._early is not None and played < (self.plan.spec.max_steps or 0) and ended < self.plan.games:
+            self._early = parts
+            return {}
+        self._early = None
+        return join_episodes(parts)
+
     def _figures(self, samples: list[Sample], report: Report) -> dict[str, float]:
-        episodes = join_episodes([sample.episodes for sample in samples])
+        episodes = self._episodes(samples)
         agent_steps = sum(sample.agent_steps for sample in samples)
         several = len(self.plan.teams) > 1
         return {

@@ -17,6 +17,12 @@ from .presets import PRESET_FOLDER
 MAX_EPISODES = 10_000_000
 
 
+def episode_count(episodes: float) -> int:
+    if not 1 <= episodes <= MAX_EPISODES or episodes % 1:
+        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
+    return int(episodes)
+
+
 def _as_name(value: Any) -> Any:
     """A factory or class passed in Python becomes a name that workers can import."""
     if not callable(value) and not hasattr(value, "reset"):  # `name_of` says why an instance will not do

@@ -14,7 +14,7 @@ from ..experiment.statistics import mean_interval
 from ..pettingzoo_envs.adapter import ParallelTeamEnv
 from ..pettingzoo_envs.team_env import Arrays
 from . import seeds
-from .config import MAX_EPISODES
+from .config import episode_count
 from .episodes import join_episodes
 from .placement import MAX_THREADS, usable_cores
 from .plan import MOST_OBSERVATION_BYTES, observation_bytes
@@ -50,10 +50,7 @@ def evaluate(
     asked = config.evaluation.episodes if "evaluation.episodes" in changed else None
     if None not in (episodes, asked) and episodes != asked:
         raise InputError(f"--episodes is {episodes} but evaluation.episodes is {asked}. Give only one.")
-    episodes = next(count for count in (episodes, asked, EPISODES) if count is not None)
-    if not 1 <= episodes <= MAX_EPISODES or episodes % 1:
-        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
-    episodes = int(episodes)
+    episodes = episode_count(next(count for count in (episodes, asked, EPISODES) if count is not None))
 
     from .actor import acting_call
     from .block import Block

@@ -14,7 +14,7 @@ from ...experiment.errors import InputError
 from ...experiment.storage import PARTIAL_PREFIX
 from ...pettingzoo_envs.team_env import Arrays, Outcome, TeamEnv
 from ...rl import seeds
-from ...rl.config import MAX_EPISODES, TrainConfig
+from ...rl.config import TrainConfig, episode_count
 from ...rl.evaluation import games_at_once, step_limit
 from ...rl.playback import Playback
 from .recording import ENDS, Header, Recording, check_size, view_arrays
@@ -38,7 +38,7 @@ def record(
     `overrides` may change the game or the seed, as in `evaluate`.
     """
     playback = Playback.open(run, overrides)
-    config, games = playback.config, min(checked(episodes), games_at_once(playback))
+    config, games = playback.config, min(episode_count(episodes), games_at_once(playback))
     with new_file(out) as file, closing(playback.games(games)) as env:
         from ...rl.actor import acting_call
         from ...rl.block import Block
@@ -60,7 +60,7 @@ class Tape:
     """Collects whole episodes. Each game gives a fixed number, since the first to end are the short ones."""
 
     def __init__(self, env: TeamEnv, episodes: int, limit: int) -> None:
-        self.env, self.episodes, self.limit = env, checked(episodes), limit
+        self.env, self.episodes, self.limit = env, episode_count(episodes), limit
         self._episode = np.arange(env.games)  # the number of the one that each game is playing
         self._lengths = np.zeros(env.games, np.int64)
         self._steps: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -106,12 +106,6 @@ class Tape:
         if len(self._numbers) % 16 == 1:
             begun = min(self.episodes, int(self._episode.max()) + 1)
             check_size(self._bytes * self.episodes // begun, f"A recording of {self.episodes:,} episodes")
-
-
-def checked(episodes: float) -> int:
-    if not 1 <= episodes <= MAX_EPISODES or episodes % 1:
-        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
-    return int(episodes)
 
 
 @contextmanager

@@ -8,14 +8,20 @@ from ...experiment.statistics import Estimate
 from ...models.generative.model import TrajectoryModel
 from ..figures import Figures, estimate
 from ..task import Batch, Step
-from ..trajectories.rollout_metrics import baseline_errors, by_block, displacement_errors, realism
+from ..trajectories.rollout_metrics import (
+    REALISM_ROLLOUTS,
+    STEERING_RATES,
+    baseline_errors,
+    by_block,
+    displacement_errors,
+    realism,
+)
 from . import steering
 from .config import GenerationConfig
 from .rollouts import roll_out
 from .survey import Survey
 from .windows import plays_of
 
-REALISM_ROLLOUTS = 5  # of each window. With more, the real tracks' own noise is all that is left
 LINEAR_FRAMES = 16  # of the burn-in, at most, for the least-squares baseline
 
 
@@ -60,7 +66,7 @@ class Scorer:
         """All the metrics, from `Task.measure`'s sums of the figures."""
         blocks = np.concatenate(self._blocks)
         means = {
-            name: estimate(by_block(each.T, blocks).T, rate=name in steering.RATES)
+            name: estimate(by_block(each.T, blocks).T, rate=name in STEERING_RATES)
             for name, each in sums.items()
         }
         both, present = _joined(self._tracks, 1, 3), _joined(self._present, 0, 2)

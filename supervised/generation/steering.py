@@ -8,10 +8,8 @@ from ...models.generative.model import TrajectoryModel
 from ...models.generative.records import FREE, Plays
 from ..figures import Figures, bootstrap
 from ..task import Step
-from ..trajectories.rollout_metrics import spacing
+from ..trajectories.rollout_metrics import spacing, steering_rates
 from .rollouts import roll_out
-
-RATES = ("goal_reached", "goal_held", "goal_reached_unset")
 
 
 def forced_cell(model: TrajectoryModel, burn_in: Plays, free: torch.Tensor, step: Step) -> Figures:
@@ -28,10 +26,7 @@ def forced_cell(model: TrajectoryModel, burn_in: Plays, free: torch.Tensor, step
     given[windows, agent] = cell
     point = model.anchor(burn_in.xy)[windows, 0, agent] + layout.centres.to(step.device)[cell]  # [B, 2]
     forced, _ = roll_out(model, burn_in, free.shape[2], step.generator, 1, given)
-    near, near_anyway = (
-        (xy[0, windows, :, agent] - point[:, None]).norm(dim=-1) <= layout.cell for xy in (forced, free)
-    )
-    return dict(zip(RATES, (near.any(1), near[:, -1], near_anyway.any(1)), strict=True))
+    return {**steering_rates(forced[0, windows, :, agent], free[0, windows, :, agent], point, layout.cell)}
 
 
 def forced_labels(

@@ -9,12 +9,16 @@ from ...models.player_policy import PlayerPolicy
 from ...models.player_rollouts import Holding, roll_out
 from ..figures import Figures
 from ..task import Batch, Step
-from ..trajectories.rollout_metrics import baseline_errors, displacement_errors, realism
+from ..trajectories.rollout_metrics import (
+    REALISM_ROLLOUTS,
+    baseline_errors,
+    displacement_errors,
+    realism,
+    steering_rates,
+)
 from .config import PlayerForecastConfig
 from .data import Scales, scene_of
 
-STEERING_RATES = ("goal_reached", "goal_held", "goal_reached_unset")
-REALISM_ROLLOUTS = 5
 ROWS = 1024  # tracks that step together
 
 
@@ -65,9 +69,7 @@ class Rollouts:
         """Each player is sent to a cell drawn uniformly, and must come within a cell's side of it."""
         grid = self.scales.labeller.grid
         goals = (step.uniform() * grid.goals).long()
-        point = torch.as_tensor(grid.centres(), device=goals.device)[goals, None]  # [B, 1, 2]
+        point = torch.as_tensor(grid.centres(), device=goals.device)[goals]  # [B, 2]
         forced = self.make(batch, step.generator, 1, goals)[0][0]
-        near, near_anyway = ((xy - point).norm(dim=-1) <= grid.cell for xy in (forced, free))
         speed = forced.diff(dim=1).norm(dim=-1) / self.scales.frame_seconds
-        rates = near.any(1), near[:, -1], near_anyway.any(1)
-        return dict(zip(STEERING_RATES, rates, strict=True)) | {"steered_speed": speed}
+        return steering_rates(forced, free, point, grid.cell) | {"steered_speed": speed}

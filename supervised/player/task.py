@@ -17,11 +17,11 @@ from ..data import Dataset, Splits
 from ..figures import Figures, estimate
 from ..task import Batch, Stage, Step, Task
 from ..trajectories import check_like_training, load_trajectories
-from ..trajectories.rollout_metrics import by_block
+from ..trajectories.rollout_metrics import STEERING_RATES, by_block
 from .config import PlayerConfig
 from .data import PlayerTracks, Scales, scene_of
 from .plays import render
-from .rollouts import STEERING_RATES, Rollouts
+from .rollouts import Rollouts
 
 GOAL_WEIGHT = 0.3  # of the goals' loss, when everything is tuned together
 ACCURACIES = ("action", "goal", "repeat_action", "standing_action", "own_cell_goal", "commonest_goal")

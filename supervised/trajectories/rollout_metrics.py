@@ -15,6 +15,17 @@ BINS = 256  # between quantiles, for Wasserstein distances
 MIN_GROUPS = 20  # fewer are too few to resample
 BLOCK_WINDOWS = 4  # a stretch is as long as so many windows, so that few of them reach into the next
 STANDING = 0.1  # of the mean real step: a shorter step has no heading worth the name
+REALISM_ROLLOUTS = 5  # of each window. With more, the real tracks' own noise is all that is left
+STEERING_RATES = ("goal_reached", "goal_held", "goal_reached_unset")
+
+
+def steering_rates(forced: Tensor, free: Tensor, point: Tensor, reach: float) -> dict[str, Tensor]:
+    """Whether a track [B, T, 2] that was sent to `point` [B, 2] comes within `reach`, and ends there.
+
+    `free` tracks had no goal set, and pass by some points anyway.
+    """
+    near, near_anyway = ((xy - point[:, None]).norm(dim=-1) <= reach for xy in (forced, free))
+    return dict(zip(STEERING_RATES, (near.any(1), near[:, -1], near_anyway.any(1)), strict=True))
 
 
 def displacement_errors(real: Tensor, rollouts: Tensor, present: Tensor) -> dict[str, Weighted]:

@@ -48,6 +48,14 @@ def test_every_preset_makes_a_plan(preset):
     assert plan.config.steps > plan.games * plan.config.algo.rollout
 
 
+def test_early_successes_are_reported_together_with_the_first_failures(tmp_path):
+    small = {"env.name": "predator_prey", "env.level": "easy", "env.n_agents": 1, "algo.rollout": 4}
+    logged = rows(train(None, SMALL | small | {"algo.games": 64, "steps": 64 * 20}, out=tmp_path / "run"))
+    assert ["success_rate" in row for row in logged] == [False] * 4 + [True]
+    assert logged[-1]["episodes"] >= 64
+    assert 0.1 < logged[-1]["success_rate"] < 0.6
+
+
 def test_a_seed_fixes_the_weights(tmp_path):
     first, again, other = (
         saved(train("traffic_junction", SMALL | {"seed": seed}, out=tmp_path / str(number)))
