@@ -6,16 +6,13 @@ env:
   ramp_end: 0.2
   rules: ic3net
 steps: 12e6
-model:
-  name: tarmac
-  attention_heads: 4
 algo:
   epochs: 1
   minibatches: 8
-  gamma: 0.95
+  gamma: 0.8
   gae_lambda: 0.8
   lr: 3e-3
-  entropy: 0.03
-  games: 256
+  entropy: 0.2
+  clip: 0.1
 evaluation:
   episodes: 10000

@@ -1,7 +1,7 @@
 # The lever game, taught by labels: each agent pulls the lever of its id's rank
 env:
   name: levers
-steps: 8e6
+steps: 6e6
 model:
   exchanges: 4
 algo:
