@@ -28,7 +28,7 @@ def generate(
     """Continue plays from their first frames, with goals predicted or set.
 
     \b
-    huddle generate runs/basketball -o plays.csv forecast.rollouts=5
+    huddle generate runs/basketball -o plays.csv forecast.play=0
     huddle generate runs/basketball -o cut.csv --from start.csv "forecast.goals={0: [5, 25]}"
     """
     check_options(context, [run, *(overrides or [])])

@@ -94,7 +94,7 @@ class Forecaster:
         if path is None:
             tracks = self.first_frames(self.test_windows())
         else:
-            lengths = dict.fromkeys(("window", "stride", "held_out_stride"), self.seen)
+            lengths = {"window": self.seen, "stride": self.seen, "held_out_stride": self.seen}
             tracks, _ = read_windows(local_path(str(path)), self.config.dataset.model_copy(update=lengths))
         if self.config.forecast.play is None:
             return tracks
@@ -114,7 +114,7 @@ class Forecaster:
             raise InputError(
                 f"The burn-in has a coordinate beyond {MAX_COORDINATE:,.0f}. Use NaN for the absent."
             )
-        present, roles = ~np.isnan(xy).any(-1), np.array(self.survey.roles)
+        present, roles = ~np.isnan(xy.sum(-1)), np.array(self.survey.roles)
         if xy.shape[2] != len(roles):
             roles = np.full(xy.shape[2], Role.AGENT)
         xy, plays = np.where(present[..., None], xy, np.float32(0)), np.arange(len(xy))

@@ -34,8 +34,8 @@ class Scorer:
         whole = training_batch["present"].all(1)  # [B, N]
         inputs, origin = self._linear_inputs(training_batch["xy"][:, : self.seen])
         future = (training_batch["xy"][:, self.seen :] - origin).transpose(1, 2).flatten(2)
-        fit = np.linalg.lstsq(*(each[whole].double().cpu().numpy() for each in (inputs, future)))
-        self._linear = inputs.new_tensor(fit[0])
+        x, y = (each[whole].double().cpu().numpy() for each in (inputs, future))
+        self._linear = inputs.new_tensor(np.linalg.lstsq(x, y)[0])
 
     def score(self, model: TrajectoryModel, batch: Batch, step: Step) -> Figures:
         seen, wish = self.seen, self.config.forecast

@@ -66,8 +66,10 @@ class Survey(NamedTuple):
                 raise InputError(
                     f"The model was trained with {key}={survey.settings[key]}, which cannot change."
                 )
-        grid, *rest = survey.labeller
-        return survey._replace(field=Field(*survey.field), labeller=Labeller(GoalGrid(*grid), *rest))
+        grid, standing_step, window = survey.labeller
+        return survey._replace(
+            field=Field(*survey.field), labeller=Labeller(GoalGrid(*grid), standing_step, window)
+        )
 
     def layout(self, config: GenerationConfig) -> Layout:
         grid, by_label = self.labeller.grid, config.model.goal_kind == "label"
