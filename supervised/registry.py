@@ -17,7 +17,11 @@ TASKS: dict[str, tuple[str, str, str]] = {
         "generation.task:GenerationTask",
         "Generate a team's tracks under macro-goals",
     ),
-    "player": ("player.config:PlayerConfig", "player.task:PlayerTask", "Imitate one player's steps and goals"),
+    "player": (
+        "player.config:PlayerConfig",
+        "player.task:PlayerTask",
+        "Imitate one player's steps and goals",
+    ),
 }
 
 
