@@ -52,9 +52,11 @@ def _unpack(files: tuple[tuple[str, bytes], ...]) -> Path:
 
 
 def warn_if_game_changed(run: RunFolder, config: TrainConfig) -> None:
-    """A run keeps no copy of an installed game, only its version."""
+    """A run keeps no copy of an installed game, only its version. A built-in game's rules never change."""
     then = str(run.read_versions().get("game", "sha256"))
-    if not then.startswith("sha256") and (now := game_version(config.env.name, files=())) != then:
+    if then.startswith(("sha256", "huddle ")):
+        return
+    if (now := game_version(config.env.name, files=())) != then:
         log.warning("The run was started with %s, but %s is installed, so the game may differ.", then, now)
 
 

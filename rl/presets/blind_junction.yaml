@@ -6,6 +6,8 @@ env:
   ramp_end: 0.2
   rules: ic3net
 steps: 12e6
+model:
+  exchanges: 3
 algo:
   epochs: 1
   minibatches: 8
@@ -14,5 +16,6 @@ algo:
   lr: 3e-3
   entropy: 0.2
   clip: 0.1
+  shaping: 0.05
 evaluation:
   episodes: 10000
