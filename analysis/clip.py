@@ -12,6 +12,7 @@ from ..experiment.run_folder import RunFolder
 from ..experiment.settings import validate
 from ..supervised.any_run import is_supervised
 from .output_file import check_output, write_output
+from .run_record import warn_if_unfinished
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ def render(
         raise InputError(f"A clip is a GIF, so its name must end in .gif, as in {file.stem}.gif.")
     else:
         content = _clip(run, overrides, settings)
+    warn_if_unfinished(run)
     return write_output(file, content, force=force)
 
 

@@ -25,6 +25,15 @@ def check_output(path: str | Path, *, force: bool) -> Path:
     return file
 
 
+def check_not_input(path: str | Path, source: str | None) -> None:
+    """Not even --force replaces the file that a command reads, or one in the folder that it reads."""
+    if source is None:
+        return
+    file, read = (os.path.realpath(Path(each).expanduser()) for each in (path, source))
+    if os.path.isfile(file) and Path(file).is_relative_to(read):  # noqa: PTH113  (it takes any text)
+        raise InputError(f"{path} is among the data that are read, and would be lost. Choose another name.")
+
+
 def write_output(path: str | Path, content: bytes, *, force: bool) -> Path:
     """Write the whole file or nothing, and make the folders above it."""
     file = check_output(path, force=force)

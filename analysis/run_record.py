@@ -1,6 +1,7 @@
 """What a run's folder says about it, read without torch or Ray."""
 
 import json
+import logging
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from ..rl.config import TrainConfig
 from ..supervised.registry import settings_class
 from .text import printable
 
+log = logging.getLogger(__name__)
+
+UNFINISHED = "The run is unfinished. This is its newest checkpoint."
 BOOKKEEPING = ("env_steps", "agent_steps", "samples", "seconds", "stage")
 LAST_SHARE = 0.1  # of training, whose mean stands in where there is no evaluation
 USUAL_MAIN_METRICS = ("success_rate", "return_per_agent", "accuracy", "loss")
@@ -84,6 +88,12 @@ class RunRecord:
         """The metric's mean over the last tenth of the training for which it was logged."""
         x, y = self.series(metric)
         return float(y[x >= (1 - LAST_SHARE) * x.max()].mean()) if len(x) and x.max() >= 0 else None
+
+
+def warn_if_unfinished(run: str | Path) -> None:
+    with suppress(InputError):  # damaged figures do not keep a checkpoint from playing
+        if not RunRecord.read(run, "").finished:
+            log.warning(UNFINISHED)
 
 
 def _is_number(value: Any) -> bool:

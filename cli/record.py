@@ -27,8 +27,21 @@ def record(
     check_keys(context, overrides or [])
     from ..supervised.cloning import recorder
 
-    lengths = recorder.record(
-        run, out, overrides, episodes=episodes or recorder.EPISODES, greedy=greedy
-    ).lengths
+    header = recorder.record(run, out, overrides, episodes=episodes or recorder.EPISODES, greedy=greedy)
+    lengths = header.lengths
     say(f"Recorded {counted(len(lengths), 'episode')}, {counted(lengths.sum(), 'env step')}.")
-    say(f"Clone them with `huddle train clone {shlex.quote(f'data={out}')}`.")
+    settings = [f"data={out}", *_game_setting(run, header.config["env"]["name"])]
+    say(f"Clone them with `huddle train clone {shlex.join(settings)}`.")
+
+
+def _game_setting(run: str, game: str) -> list[str]:
+    """A recording never decides which code runs, so a game that is not built in must be named again."""
+    from ..experiment.run_folder import RunFolder
+    from ..pettingzoo_envs.loading_names import built_in_name, locate
+
+    if built_in_name(game):
+        return []
+    copies = RunFolder.open(run).game_folder() if "://" not in run else None
+    if copies and ":" in game and (file := locate(game, copies).file):
+        game = f"{file}:{game.rpartition(':')[2]}"
+    return [f"env.name={game}"]

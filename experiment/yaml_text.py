@@ -56,7 +56,10 @@ def _hint(text: str | bytes, line: int) -> str:
     """Name a cause that is hard to see, on the faulty line or the one before."""
     lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
     nearby = "".join(lines[max(line - 1, 0) : line + 1])
-    return next((f" {hint}" for mark, hint in HINTS.items() if mark in nearby), "")
+    hints = [hint for mark, hint in HINTS.items() if mark in nearby]
+    if re.search(r"[{,]\s*[\w.]+:[\[{]", nearby):
+        hints.append("Put a space after each colon, as in {0: [12, 7]}, and quote the whole argument.")
+    return f" {hints[0]}" if hints else ""
 
 
 def parse_value(text: str, origin: str) -> Any:

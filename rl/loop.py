@@ -12,9 +12,11 @@ import numpy as np
 from ray.exceptions import RayActorError, RayError
 
 from ..experiment.checkpoints import Checkpoint
+from ..experiment.config import flatten
 from ..experiment.errors import InputError, RunError
 from ..experiment.interrupts import catch_interrupts
 from ..experiment.local_ray import ray_session
+from ..experiment.redaction import redacted
 from ..experiment.run_folder import RunFolder
 from ..experiment.runs import Recorder, how_to_resume
 from ..experiment.tracking import Tracker
@@ -27,6 +29,7 @@ from .placement import Layout, check_nodes
 from .plan import Plan
 from .recovery import read_state, save_state
 from .runner_pool import NoRunners
+from .saved import SavedTeams
 from .threads import single_threaded_torch
 from .user_code import make_games
 
@@ -46,9 +49,25 @@ def first_state(plan: Plan, borrowed: dict[str, Arrays]) -> TrainingState:
             if team.name in borrowed:
                 own, shared = plan.config.teams.get(team.name), plan.config.init_from
                 origin = f"{own.init_from or shared} (for teams.{team.name})" if own else shared
-                adopt_weights(module, borrowed[team.name], str(origin))
+                try:
+                    adopt_weights(module, borrowed[team.name], str(origin))
+                except InputError as error:
+                    source = str((own and own.init_from) or shared)
+                    raise InputError(f"{error}{_game_differences(plan, source)}") from None
             weights[team.name] = get_weights(module)
     return TrainingState(weights)
+
+
+def _game_differences(plan: Plan, source: str) -> str:
+    """A sentence on how the game of the run `source` differs from this one, if it does."""
+    games = SavedTeams.load(source).config["env"], plan.config.env.model_dump(mode="json")
+    there, here = (redacted(flatten({"env": game})) for game in games)
+    keys = [key for key in there | here if there.get(key) != here.get(key)]
+    differences = [
+        f"{key} is {there.get(key, 'the default')} there and {here.get(key, 'the default')} here"
+        for key in (["env.name"] if "env.name" in keys else keys)
+    ]
+    return f" The games differ: {'; '.join(differences)}." if differences else ""
 
 
 class TrainingLoop:

@@ -29,7 +29,7 @@ from .placement import Layout
 from .plan import Plan, make_plan
 from .saved import read_lineup
 from .stored_config import changes_to_same_run, portable, resolved
-from .teams import check_teams
+from .teams import check_talk, check_teams
 from .user_code import UserCode, warn_if_game_changed
 
 log = logging.getLogger(__name__)
@@ -79,6 +79,7 @@ def train(
     if carry_on and out is not None and RunFolder.exists(out):
         changes = changes_to_same_run(RunFolder.open(out), config, resolved(plan), files)
         return resume(out, changes, on_progress=on_progress)
+    check_talk(plan.teams)
     name = config.env.name.partition(":")[0].removesuffix(".py").rpartition("/")[2]
     with (
         RunFolder.create(out, name, resolved(plan) | {"versions": versions}, files) as folder,

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ..experiment.errors import InputError, unknown_name
-from ..models.config import BUILT_IN_MODELS, ModelConfig
+from ..models.config import BUILT_IN_MODELS, OWN_CHANNELS, ModelConfig
 from ..pettingzoo_envs.spec import GameSpec, Kind
 from .config import TrainConfig
 
@@ -73,6 +73,17 @@ def check_teams(config: TrainConfig, teams: tuple[Team, ...]) -> None:
             raise InputError(
                 f"model.options.{unread[0]} has no effect: options are for a model of your own, and "
                 f"{team.model.name} is built in. Its settings are keys such as model.width."
+            )
+
+
+def check_talk(teams: tuple[Team, ...]) -> None:
+    """Only for a run that has yet to begin: one that exists with these settings must still carry on."""
+    for model in (team.model for team in teams if team.model.name in BUILT_IN_MODELS):
+        if model.exchanges == 0 and model.wants_channel and model.name not in OWN_CHANNELS:
+            wish = "model.talk=true" if model.talk else f"model.channel={model.channel}"
+            raise InputError(
+                f"{wish} has no effect with model.exchanges=0, which leaves no round of messages. "
+                "Add model.exchanges=1."
             )
 
 

@@ -43,6 +43,13 @@ def local_path(data: str) -> Path:
     return path
 
 
+def training_data(data: str) -> Path:
+    """As `local_path`, for the data that a run has stored. A file with a similar name is no help here."""
+    if "://" not in data and not os.path.exists(Path(data).expanduser()):  # noqa: PTH110
+        raise InputError(f"The run's data are no longer at {data}. Add data=PATH to say where they are now.")
+    return local_path(data)
+
+
 def fingerprint(path: Path) -> str:
     """A hash of the content, which does not change when the data are moved or copied."""
     try:

@@ -25,7 +25,7 @@ from ..experiment.storage import Storage
 from ..experiment.tracking import Tracker, check_wandb
 from ..rl.attaching import placed
 from .config import SupervisedConfig, load_config
-from .data_source import fingerprint, lasting_name, local_path
+from .data_source import fingerprint, lasting_name, local_path, training_data
 from .registry import task_class
 from .saved import borrowed_state, stored_config, test
 from .state import Position, State
@@ -176,7 +176,8 @@ def _portable(config: SupervisedConfig) -> SupervisedConfig:
 def _same_data(folder: RunFolder, config: SupervisedConfig) -> dict[str, str]:
     """The entry for `versions`. Other data would shift the splits, and test samples could be trained on."""
     then = folder.read_versions().get("data")
-    now = config.data and fingerprint(local_path(config.data))
+    find = training_data if config.data == folder.read_config().get("data") else local_path
+    now = config.data and fingerprint(find(config.data))
     if now != then:
         raise InputError(
             f"{config.data or 'The built-in data set'} is not the data that this run began with. Give "

@@ -18,6 +18,7 @@ from .table_text import parse_text
 MAX_TEXT_BYTES = 1 << 30
 MAX_CELLS = 250_000_000  # of a Parquet file
 MISSING = pa.array(["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"])
+CLOCK = r"^(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[0-5]\d(?:\.\d*)?)$"
 PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -61,6 +62,20 @@ class Table:
                 continue
             return pc.subtract(times, pc.min(times)).to_numpy(zero_copy_only=False) / 1e9
         return None
+
+    def clock_seconds(self, column: int) -> np.ndarray | None:
+        """float64 [R], if the column begins with a clock's reading such as 11:42.5 or 1:02:03; else None."""
+        cells = pc.replace_substring(self._filled(column), ",", ".")
+        fits = pc.match_substring_regex(cells, CLOCK)
+        if not fits[_first(pc.is_valid(fits))].as_py():
+            return None
+        if not pc.all(fits).as_py():
+            raise self.fault(_first(pc.invert(fits)), column, "is not a time such as 11:42.5")
+        hours, minutes, seconds = (
+            pc.cast(pc.utf8_lpad(part, 1, "0"), pa.float64()).to_numpy(zero_copy_only=False)
+            for part in pc.extract_regex(cells, CLOCK).flatten()
+        )
+        return 3600 * hours + 60 * minutes + seconds
 
     def keys(self, column: int) -> tuple[np.ndarray, list[str]]:
         """A column of names or ids, as indices [R] into its sorted values; -1 where a cell is empty."""

@@ -20,7 +20,7 @@ from ..pettingzoo_envs.team_env import Arrays
 from ..rl.user_code import UserCode
 from .config import SupervisedConfig
 from .data import Dataset, Splits, at_most
-from .data_source import fingerprint, local_path
+from .data_source import fingerprint, local_path, training_data
 from .figures import Figures, estimate, per_sample
 
 log = logging.getLogger(__name__)
@@ -135,7 +135,7 @@ class Task(ABC, Generic[Config]):
         config = self.config
         if config.data is None:
             return self.read()
-        path = local_path(config.data)
+        path = (training_data if self.expected_data else local_path)(config.data)
         if self.expected_data and fingerprint(path) != self.expected_data:
             log.warning("%s has changed since training, so its test split may hold training samples.", path)
         self.config = config.model_copy(update={"data": str(path)})  # `read` always finds a local path

@@ -101,6 +101,10 @@ def _draw(axes: Axes, lines: Sequence[Line], metric: str, along: str) -> bool:
     extremes = [float(pick(curve.seeds)) for _, curve in curves for pick in (np.nanmin, np.nanmax)]
     if Scale(metric, extremes).percent:
         charts.percent_up(axes)
+        axes.autoscale(axis="y")  # afresh, since a panel that shares the axis may have set it
+        low, high = axes.get_ylim()
+        room = 0.02 * (min(high, 1) - max(low, 0))  # for the line's own width
+        axes.set_ylim(max(low, -room), min(high, 1 + room))
     axes.grid()
     return True
 

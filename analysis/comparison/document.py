@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...experiment.errors import InputError
 from ...experiment.extras import require
+from ...pettingzoo_envs.loading_names import built_in_name
 from .. import page
 from ..output_file import check_output, write_output
 from ..page import SERIES, Html
@@ -19,6 +20,7 @@ from .scores import Standings
 IMAGES = (".png", ".svg")
 SINGLE_FILES = {".html": "report.html", ".md": "report.md", ".csv": "summary.csv"}
 FOLDER_FILES = (*SINGLE_FILES.values(), "runs.csv", "comparisons.csv")
+CURRICULUM_KEYS = ("env.curriculum", "env.start_rate", "env.ramp_start", "env.ramp_end")  # of built-in games
 MOST_WARNINGS = 12  # in one place; the rest are counted
 MOST_RUN_METRICS = 24
 
@@ -202,7 +204,16 @@ def _warnings(section: Section, metrics: Sequence[Standings]) -> list[str]:
 
 def notes(section: Section, tables: Sequence[tuple[str, Table]]) -> list[str]:
     lines = summaries.footnotes([table for _, table in tables])
-    if game_keys := [key for key in section.keys + section.other_keys if key.startswith("env.")]:
+    game_keys = [key for key in section.keys + section.other_keys if key.startswith("env.")]
+    ramps = [key for key in game_keys if key in CURRICULUM_KEYS]
+    if ramps and all(
+        run.evaluation and built_in_name(str(run.settings.get("env.name"))) for run in section.runs
+    ):
+        game_keys = [key for key in game_keys if key not in ramps]
+        lines.append(
+            "The curriculum differs. That bends the curves, but evaluation is at the final difficulty."
+        )
+    if game_keys:
         lines.append(f"The game itself differs in {listing(game_keys)}, so some settings may have it easier.")
     if section.other_keys:
         lines.append(f"These settings also differ in {listing(section.other_keys, 12)}.")

@@ -14,7 +14,8 @@ from ..text import config_value, listing, natural_order
 # These say where and how fast a run trains, and how it is recorded, but not what it learns.
 INCIDENTAL = ("seed", *MACHINE_KEYS, "speed", "evaluation.episodes", "evaluation.batch")
 SUBJECT = ("env.name", "task", "data")  # scores on different ones cannot be compared
-TELLING = ("model.name", "model.cell", "env.level", "env.n_agents", "algo.name", "env.", "model.", "teams.")
+TELLING = ("model.name", "model.cell", "env.level", "env.n_agents", "algo.name", "init_from")
+TELLING += ("env.", "model.", "teams.")
 ALWAYS_NAMED = 3
 NOT_SET = "default"
 

@@ -80,7 +80,10 @@ def _draw_training(chapter: Chapter, run: RunRecord, tasks: list[str], keys: lis
 def _draw_rates(axes: Axes, run: RunRecord, metrics: list[str]) -> None:
     for series, metric in enumerate(metrics):
         if curve := pool([run], metric, run.counts):
-            axes.plot(curve.x, curve.seeds[0], gid=charts.group_of(series), **charts.line_style(series))
+            style = charts.line_style(series) | {"marker": "o" * (len(curve.x) == 1), "markersize": 4}
+            axes.plot(curve.x, curve.seeds[0], gid=charts.group_of(series), **style)
+    axes.update_datalim([(0, 0)])  # so that a lone point gets a margin
+    axes.autoscale_view()
     axes.set(xlim=(0, None), ylim=(-0.02, 1.02))
     axes.locator_params("x", nbins=6)
     axes.grid()

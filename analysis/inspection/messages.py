@@ -97,13 +97,17 @@ def _draw(
     return charts.as_svg(figure, "Principal components and loudness of messages")
 
 
+def check_exchange(exchange: int | None, count: int) -> None:
+    if exchange and exchange > count:
+        raise InputError(f"There is no exchange {exchange}: the model has {count} in each step.")
+
+
 def _vectors(
     vectors: np.ndarray, passes: int, exchange: int | None
 ) -> tuple[list[np.ndarray], np.ndarray, str]:
     """Each exchange's messages if they are joined, the vectors to be studied, and what those are."""
     count = passes if passes and vectors.shape[1] % passes == 0 else 1  # a user's model may differ
-    if exchange and exchange > count:
-        raise InputError(f"There is no exchange {exchange}: the model has {count} in each step.")
+    check_exchange(exchange, count)
     parts = np.split(vectors, count, axis=1)
     if count == 1:
         return [], vectors, "one from each agent at each step"

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...experiment.errors import InputError
+from ...models.streams import Streams
 from ...pettingzoo_envs.team_env import Arrays
 from ...rl.playback import Playback
 from ...rl.threads import keep_freed_memory, single_threaded_torch
 from .. import charts, page
 from ..comparison import curves
-from ..run_record import RunRecord
+from ..run_record import UNFINISHED, RunRecord
 from ..text import listing, plural, printable
 from . import geometry, plots
 from .behaviour import Deeds, Places
@@ -19,7 +20,7 @@ from .chapter import Chapter
 from .goals import study_goals
 from .latents import study_latents
 from .meaning import describe_clusters, study_places, study_sights
-from .messages import study_messages
+from .messages import check_exchange, study_messages
 from .reactions import study_reactions
 from .recording import Recording, Size, choose_size, record, score
 from .settings import AnalysisSettings
@@ -34,6 +35,10 @@ def study(
     """Each team's chapters, with the run's own under "", then warnings, and how much was recorded."""
     keep_freed_memory()
     modules = playback.modules()
+    for team in playback.teams:
+        has_channel = any(isinstance(part, Streams) and part.channel for part in modules[team.name].modules())
+        if has_channel and len(team.agents) > 1:
+            check_exchange(settings.exchange, team.model.passes)
     with single_threaded_torch(), charts.chart_style():
         size = choose_size(playback, modules, settings.episodes)
         more = size.episodes if playback.python_game else min(8 * size.episodes, SCORED_EPISODES)
@@ -46,7 +51,7 @@ def study(
             for recording in recordings
         }
         chapters[""] = [_training(playback, run, figures, scored)]
-    warnings = [] if run.finished else ["The run is unfinished. This is its newest checkpoint."]
+    warnings = [] if run.finished else [UNFINISHED]
     if cut := int(figures["cut"].sum()):
         warnings.append(
             f"{cut:,} of {scored.episodes:,} episodes were cut short, after {plural(size.limit, 'step')}."

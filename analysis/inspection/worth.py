@@ -1,8 +1,10 @@
 """What the channel is worth: the score when a team hears nothing, and when it hears the wrong messages."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,6 +26,7 @@ from .chapter import Chapter
 from .recording import Size, score
 
 MOST_METRICS = 12
+RATE_MARGIN, SCORE_MARGIN = 0.02, 0.05  # "about as well": within 2 points of a rate, or 5% of another score
 HEARS_ITSELF = ("attention", "dense")  # these channels also carry an agent's own vector back to it
 MOST_SELF_HEARERS = 64  # in a team that is shuffled, since the channel then runs once for each
 
@@ -63,23 +66,59 @@ def _judge(chapter: Chapter, topic: str, normal: Arrays, changed: Arrays, signs:
     """By the first metric that differs. The main one may not, as when a team never wins at all."""
     tests = {name: min(1.0, len(signs) * difference_p(normal[name], changed[name])) for name in signs}
     name = next((name for name, p in tests.items() if p < SIGNIFICANCE), next(iter(tests)))
+    if tests[name] < SIGNIFICANCE:
+        effect = "worse" if signs[name] * (changed[name].mean() - normal[name].mean()) < 0 else "better"
+    else:
+        in_doubt = [each for each in signs if not _is_alike(each, signs[each], normal[each], changed[each])]
+        effect, name = ("unknown", in_doubt[0]) if in_doubt else ("same", name)
     before, after, p = normal[name].mean(), changed[name].mean(), tests[name]
-    effect = "same" if p >= SIGNIFICANCE else "worse" if signs[name] * (after - before) < 0 else "better"
     scale, episodes = Scale(name, [before, after]), plural(len(normal["cut"]), "episode")
     grounds = f"{printable(name)} is {scale(after)}, against {scale(before)} as trained"
     grounds += f" ({episodes} each, {p_value(p)})."
-    chapter.find(topic, effect == "worse", CLAIMS[topic][effect], grounds, normal=before, changed=after, p=p)
+    low, high = _difference(name, normal[name], changed[name])
+    if p >= SIGNIFICANCE and _is_at_worst(name, signs[name], before):
+        grounds += " That leaves no room to play worse."
+    elif p >= SIGNIFICANCE and math.isfinite(low):
+        unit = " points" * scale.percent
+        grounds += f" The change is between {scale.bare(low)} and {scale.bare(high)}{unit} (95% interval)."
+    holds = None if effect == "unknown" else effect == "worse"
+    chapter.find(topic, holds, CLAIMS[topic][effect], grounds, normal=before, changed=after, p=p)
+
+
+def _difference(name: str, normal: np.ndarray, changed: np.ndarray) -> tuple[float, float]:
+    """The 95% interval of the change, joined from those of the two means by Newcombe's method."""
+    old, new = (mean_interval(values, rate=is_rate(name)) for values in (normal, changed))
+    if old["low"] is None or old["high"] is None or new["low"] is None or new["high"] is None:
+        return -math.inf, math.inf
+    change = new["mean"] - old["mean"]
+    return (
+        change - math.hypot(new["mean"] - new["low"], old["high"] - old["mean"]),
+        change + math.hypot(new["high"] - new["mean"], old["mean"] - old["low"]),
+    )
+
+
+def _is_at_worst(name: str, sign: int, mean: float) -> bool:
+    return is_rate(name) and abs(mean - (sign < 0)) < RATE_MARGIN
+
+
+def _is_alike(name: str, sign: int, normal: np.ndarray, changed: np.ndarray) -> bool:
+    """A difference that is not significant may still be large. Only a tight interval rules that out."""
+    margin = RATE_MARGIN if is_rate(name) else SCORE_MARGIN * abs(normal.mean())
+    is_tight = max(map(abs, _difference(name, normal, changed))) < margin
+    return is_tight and not _is_at_worst(name, sign, normal.mean())
 
 
 CLAIMS = {
     "muted": {
         "worse": "The team plays worse when muted.",
-        "same": "Muting the team makes no measurable difference.",
+        "same": "The team plays about as well when muted.",
+        "unknown": "These episodes cannot tell whether muting hurts the team.",
         "better": "The team plays better when muted.",
     },
     "shuffled": {
         "worse": "What is said matters: the team plays worse on messages from other games.",
-        "same": "There is no sign that what is said matters: other games' messages serve about as well.",
+        "same": "What is said matters little, if at all: other games' messages serve about as well.",
+        "unknown": "These episodes cannot tell whether what is said matters.",
         "better": "The team plays better on messages from other games than on its own.",
     },
 }

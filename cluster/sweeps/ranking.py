@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...experiment.spreadsheet_text import inert
 from ...experiment.statistics import mean_interval
 from .folder import Trial
 from .search import SEED
@@ -42,12 +43,8 @@ def rank(trials: Iterable[Trial], score: Callable[[Trial], float | None], sign: 
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row]
-        for row in [header, *rows]
-    )
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in [header, *rows])
     return text.getvalue().encode()
 
 

@@ -69,6 +69,9 @@ class Forecaster:
 
         seen = np.where(tracks.present[..., None], tracks.xy, np.nan)[:, :, tracks.team]
         forecast = Forecast(seen, in_slots(xy), None, None)
+        if tracks.names is not None:
+            names = tracks.names[:, tracks.team]
+            forecast = forecast._replace(names=names, sequences=tracks.sequences, groups=tracks.groups)
         if not self.model.macro:
             return forecast
         if self.config.model.goal_kind == "label":
@@ -95,7 +98,8 @@ class Forecaster:
             tracks = self.first_frames(self.test_windows())
         else:
             lengths = {"window": self.seen, "stride": self.seen, "held_out_stride": self.seen}
-            tracks, _ = read_windows(local_path(str(path)), self.config.dataset.model_copy(update=lengths))
+            dataset = self.config.dataset.model_copy(update=lengths)
+            tracks, _ = read_windows(local_path(str(path)), dataset, self.survey.frame_seconds)
         if self.config.forecast.play is None:
             return tracks
         play = chosen_play(self.config.forecast.play, len(tracks), self.config.seed)

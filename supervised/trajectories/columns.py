@@ -41,6 +41,7 @@ class Rows(NamedTuple):
     role: Keys
     sequence: Keys
     group: Keys
+    clock: str | None  # the title of the column behind `frame`, if that is one which might count down
 
 
 def is_expected(title: str) -> bool:
@@ -77,7 +78,8 @@ def read_rows(table: Table, chosen: Mapping[str, str | int]) -> Rows:
         keys["agent"] = _stacked([_own(table, name, ("id",), name) for name in pairs])
         keys["role"] = _stacked([_own(table, name, ("role", "team", "teamid"), "") for name in pairs])
     lines, frame = np.tile(table.lines, len(pairs)), np.tile(frame, len(pairs))
-    return Rows(lines, frame, None if seconds is None else np.tile(seconds, len(pairs)), xy, **keys)
+    seconds = None if seconds is None else np.tile(seconds, len(pairs))
+    return Rows(lines, frame, seconds, xy, clock=_reversible_clock(table, found, chosen), **keys)
 
 
 def _plain(title: str) -> str:
@@ -133,15 +135,28 @@ def _clock(table: Table, found: dict[str, int], is_chosen: bool) -> tuple[np.nda
         try:
             time = seconds = table.numbers(column)
         except InputError:  # such as a game's clock, "11:42"
-            if is_chosen or "frame" not in found:
+            if not is_chosen and "frame" in found:
+                return table.numbers(found["frame"]), None
+            if (time := table.clock_seconds(column)) is None:
                 raise
-            return table.numbers(found["frame"]), None
+            return table.numbers(found["frame"]) if "frame" in found else time, time
         title = _plain(table.header[column]) if table.header else ""
         if title in MILLISECONDS:
             seconds = time / 1000
         elif title in ("time", "t", "timestamp") and not is_chosen and not np.any(time % 1 > 0):
             seconds = None
     return table.numbers(found["frame"]) if "frame" in found else time, seconds
+
+
+def _reversible_clock(table: Table, found: dict[str, int], chosen: Mapping[str, str | int]) -> str | None:
+    """Frame numbers and dates only rise. Any other column that orders the rows may be a game's clock."""
+    column = found["frame" if "frame" in found else "seconds"]
+    title = table.header[column] if table.header else str(column + 1)
+    if "frame" in found:
+        rises = "frame" not in chosen or _plain(title) in NAMES["frame"].split()
+    else:
+        rises = _plain(title) == "momentid" or table.seconds(column) is not None
+    return None if rises else title
 
 
 def _keys(table: Table, column: int | None, default: str = "") -> Keys:

@@ -22,6 +22,7 @@ class TrajectoryConfig(Settings):
     )  # default: validation and test windows do not overlap
     every: int = Field(default=1, ge=1, le=10_000)  # keep every n-th frame
     frame_seconds: Positive | None = None  # of files with no clock; those with one are thinned to it
+    clock: Literal["up", "down"] | None = None  # how a table's time counts; default: up, unless in doubt
     field: str | tuple[float, float, float, float] = "auto"  # a name, or x_min, y_min, x_max, y_max
     test: tuple[str, ...] = ()  # the groups to test on; default: those that the data mark, or `test_share`
     test_share: Share = 0.2

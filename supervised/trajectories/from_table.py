@@ -1,5 +1,6 @@
 """From a table of positions to windows. Work and memory grow with the rows, not with frames x agents."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,8 @@ from .config import TrajectoryConfig
 from .pieces import Piece, rank_within, span_counts, spans, thinning
 from .record import Role, check_size
 
+log = logging.getLogger(__name__)
+
 ROLES = {"ball": Role.BALL, "football": Role.BALL, "-1": Role.BALL}  # SportVU gives the ball team -1
 ROLES |= dict.fromkeys(("offence", "offense", "attack", "off"), Role.OFFENCE)
 ROLES |= dict.fromkeys(("defence", "defense", "def"), Role.DEFENCE)
@@ -21,6 +24,7 @@ ROLES |= dict.fromkeys(("agent", "referee"), Role.AGENT)
 FIRST_TEAM = len(Role)  # a side is a Role, or from here on a team that may be attacking or defending
 GATHERED_AT_ONCE = 1 << 16  # positions
 MAX_FRAMES = 1 << 32  # of one recording
+IN_ORDER = 0.9  # of the steps between rows, which leaves room for the resets of a clock
 
 
 class Recording(NamedTuple):
@@ -41,11 +45,14 @@ def table_pieces(path: Path, name: str, config: TrajectoryConfig, repairs: Count
     `repairs` counts what the user should hear of.
     """
     rows = read_rows(read_table(path, config.decimal, is_expected), {**config.columns})
+    if rows.clock is not None and config.clock == "down":
+        rows = rows._replace(frame=-rows.frame)
     order = np.lexsort((rows.frame, rows.agent.codes, rows.sequence.codes, rows.group.codes))
     order = order[~np.isnan(rows.xy[order]).any(-1)]
     if not len(order):
         raise InputError(f"{path} has no row with both x and y.")
-    sides = _sides(rows, path)
+    _check_direction(rows, order, path, config.clock)
+    sides, agent_names = _sides(rows, path), np.array([*rows.agent.names, ""], object)
     repairs["empty position(s) passed over"] += len(rows.xy) - len(order)
     changes = np.diff(rows.sequence.codes[order]) | np.diff(rows.group.codes[order])
     for own in np.split(order, np.flatnonzero(changes) + 1):
@@ -57,10 +64,34 @@ def table_pieces(path: Path, name: str, config: TrajectoryConfig, repairs: Count
         )
         repairs["missing position(s) interpolated"] += len(recording.xy) - len(own)
         recording = recording.take(recording.frame % every == 0)
-        xy, roles, starts = _cut(recording._replace(frame=recording.frame // every), config)
+        xy, roles, starts, agents = _cut(recording._replace(frame=recording.frame // every), config)
         if len(xy):
             groups = np.full(len(xy), rows.group.names[rows.group.codes[own[0]]] or name)
-            yield Piece(str(path), xy, roles, groups, starts, np.zeros(len(xy), bool), seconds)
+            piece = Piece(str(path), xy, roles, groups, starts, np.zeros(len(xy), bool), seconds)
+            sequences = np.full(len(xy), rows.sequence.names[rows.sequence.codes[own[0]]], object)
+            yield piece._replace(names=agent_names[agents], sequences=sequences)
+
+
+def _check_direction(rows: Rows, order: np.ndarray, path: Path, stated: str | None) -> None:
+    """A clock that counts down looks just like one that counts up in a file with the newest rows first."""
+    if rows.clock is None or stated == "up":
+        return
+    follows = np.diff(rows.frame[order]) != 0
+    for keys in (rows.agent, rows.sequence, rows.group):
+        follows &= np.diff(keys.codes[order]) == 0
+    if (np.diff(rows.lines[order])[follows] < 0).sum() <= IN_ORDER * follows.sum():
+        return
+    if stated is None:
+        raise InputError(
+            f"{path}: the column {rows.clock!r} falls from row to row. Set dataset.clock=down if it counts "
+            "down, as a game or shot clock does, or dataset.clock=up if the newest rows come first."
+        )
+    log.warning(
+        "%s: the column %r rises from row to row, so with dataset.clock=down the last row is the earliest. "
+        "Set dataset.clock=up if it counts up.",
+        path,
+        rows.clock,
+    )
 
 
 def _sides(rows: Rows, path: Path) -> np.ndarray:
@@ -126,8 +157,11 @@ def _fill_gaps(recording: Recording, max_gap: int) -> Recording:
     return recording.take(row)._replace(frame=frames, xy=xy[row] + share * (np.roll(xy, -1, 0) - xy)[row])
 
 
-def _cut(recording: Recording, config: TrajectoryConfig) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """xy [S, T, N, 2], roles [N] and starts [S]. A window holds at least one agent from start to end."""
+def _cut(recording: Recording, config: TrajectoryConfig) -> tuple[np.ndarray, ...]:
+    """xy [S, T, N, 2], roles [N], starts [S], and agents [S, N] with -1 for an empty slot.
+
+    A window holds at least one agent from start to end.
+    """
     agent, frame, side, xy = recording
     frames, stride = config.window, config.finest_stride
     key = agent.astype(np.int64) * 2 * MAX_FRAMES + frame
@@ -142,7 +176,7 @@ def _cut(recording: Recording, config: TrajectoryConfig) -> tuple[np.ndarray, np
     whole = (begin[track] <= start) & (start + frames - 1 <= end[track]) & (side[first[track]] != Role.BALL)
     starts = np.unique(start[whole])
     if not len(starts):
-        return np.empty((0, frames, 0, 2), np.float32), np.empty(0, int), starts
+        return np.empty((0, frames, 0, 2), np.float32), np.empty(0, int), starts, np.empty((0, 0), int)
     at = np.unique(
         (key[first[track]] - begin[track] + start)[np.isin(start, starts)]
     )  # P of agent and window
@@ -156,8 +190,10 @@ def _cut(recording: Recording, config: TrajectoryConfig) -> tuple[np.ndarray, np
     check_size(len(starts), frames, len(roles))
     windows = np.full((len(starts), frames, len(roles), 2), np.nan, np.float32)
     place = np.argsort(order)
-    windows[window[place], :, (np.searchsorted(roles, role) + rank)[place]] = tracks
-    return windows, roles, starts
+    window, slot = window[place], (np.searchsorted(roles, role) + rank)[place]
+    agents = np.full((len(starts), len(roles)), -1)
+    windows[window, :, slot], agents[window, slot] = tracks, at // (2 * MAX_FRAMES)
+    return windows, roles, starts, agents
 
 
 def _gather(key: np.ndarray, xy: np.ndarray, at: np.ndarray, frames: int) -> np.ndarray:

@@ -31,6 +31,10 @@ MAX_COORDINATE = 1e6  # beyond it, float32 cannot tell positions a tenth of a un
 def load_trajectories(data: str | Path | None = None, config: TrajectoryConfig | None = None) -> Splits:
     """`data` is a file or a folder, or None for `config.built_in`."""
     config = config or TrajectoryConfig()
+    if data is None:
+        log.info(
+            "No data=FILE is given, so the tracks are those of the built-in %s simulation.", config.built_in
+        )
     splits = split(*read_windows(data, config), config)
     if splits.train.field == UNKNOWN_FIELD:
         field = _bounding_box(splits.train)
@@ -38,8 +42,13 @@ def load_trajectories(data: str | Path | None = None, config: TrajectoryConfig |
     return splits
 
 
-def read_windows(data: str | Path | None, config: TrajectoryConfig) -> tuple[Trajectories, np.ndarray]:
-    """Every window, before any split, and which of them [S] the data mark for testing."""
+def read_windows(
+    data: str | Path | None, config: TrajectoryConfig, trained_seconds: float | None = None
+) -> tuple[Trajectories, np.ndarray]:
+    """Every window, before any split, and which of them [S] the data mark for testing.
+
+    Data with no clock get `trained_seconds`, the time between the frames of the model that they are for.
+    """
     chosen = _chosen_field(config)
     if data is None:
         simulate = formations if config.built_in == "formations" else boids
@@ -57,11 +66,16 @@ def read_windows(data: str | Path | None, config: TrajectoryConfig) -> tuple[Tra
             f"{data} has a coordinate of {np.abs(piece.xy).max():.6g}; the limit is {MAX_COORDINATE:,.0f}. "
             "Move the origin near the tracks, and leave missing positions empty or NaN."
         )
-    if field.is_court and piece.frame_seconds is None:
+    if trained_seconds and piece.frame_seconds is None:
+        log.info(
+            "%s has no clock, so it is read at the model's rate, a frame every %.3g s.", data, trained_seconds
+        )
+    elif field.is_court and piece.frame_seconds is None:
         log.warning("%s has no clock, so speeds may be wrong. Set dataset.frame_seconds.", data)
     labels = None if piece.labels is None else np.unique(piece.labels, return_inverse=True)[1]
-    seconds = piece.frame_seconds or UNKNOWN_FRAME_SECONDS * config.every
+    seconds = piece.frame_seconds or trained_seconds or UNKNOWN_FRAME_SECONDS * config.every
     windows = Trajectories(piece.xy, present, piece.roles, field, seconds, piece.groups, piece.starts, labels)
+    windows = replace(windows, names=piece.names, sequences=piece.sequences)
     if field == HALF_COURT and piece.field != HALF_COURT:
         inside = _fold(windows)
         if not inside.any():

@@ -25,6 +25,8 @@ class Piece(NamedTuple):
     frame_seconds: float | None  # between the frames of a window
     field: Field | None = None
     labels: np.ndarray | None = None  # [S]
+    names: np.ndarray | None = None  # [S, N]
+    sequences: np.ndarray | None = None  # [S]
 
 
 def thinning(clock: float | None, config: TrajectoryConfig) -> tuple[int, float | None]:
@@ -50,10 +52,14 @@ def join(pieces: list[Piece]) -> Piece:
     shape = sum(len(piece.xy) for piece in pieces), pieces[0].xy.shape[1], len(roles)
     check_size(*shape)
     xy, starts = np.full((*shape, 2), np.nan, np.float32), []
+    names, sequences = np.full(shape[::2], "", object), np.full(shape[0], "", object)
     row = frame = 0
     for piece in pieces:
         slots = np.searchsorted(roles, piece.roles) + rank_within(piece.roles)
         xy[row : row + len(piece.xy), :, slots] = piece.xy
+        if piece.names is not None:
+            names[row : row + len(piece.xy), slots] = piece.names
+            sequences[row : row + len(piece.xy)] = piece.sequences
         starts.append(piece.starts + frame)
         row, frame = row + len(piece.xy), starts[-1].max() + shape[1]
     labels = [piece.labels for piece in pieces if piece.labels is not None]
@@ -67,6 +73,7 @@ def join(pieces: list[Piece]) -> Piece:
         pieces[0].frame_seconds,
         pieces[0].field if len({piece.field for piece in pieces}) == 1 else None,
         np.concatenate(labels) if len(labels) == len(pieces) else None,
+        *((names, sequences) if any(piece.names is not None for piece in pieces) else ()),
     )
 
 

@@ -55,6 +55,8 @@ class Trajectories:
     groups: np.ndarray  # str [S]: the game or scene. Windows of different groups share no frame
     starts: np.ndarray  # int [S]: the first frame, counted within the group
     labels: np.ndarray | None = None  # int [S], from 0. Boids: 1 if friendly
+    names: np.ndarray | None = None  # str [S, N]: what a table calls the agent in each slot; "" if empty
+    sequences: np.ndarray | None = None  # str [S]: what a table calls the recording that a window is from
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -68,12 +70,18 @@ class Trajectories:
             groups=self.groups[index],
             starts=self.starts[index],
             labels=None if self.labels is None else self.labels[index],
+            names=None if self.names is None else self.names[index],
+            sequences=None if self.sequences is None else self.sequences[index],
         )
 
     def agents(self, slots: np.ndarray) -> Self:
         """Some of the slots, by index or by a mask [N] such as `team`."""
         return replace(
-            self, xy=self.xy[:, :, slots], present=self.present[:, :, slots], roles=self.roles[slots]
+            self,
+            xy=self.xy[:, :, slots],
+            present=self.present[:, :, slots],
+            roles=self.roles[slots],
+            names=None if self.names is None else self.names[:, slots],
         )
 
     @property

@@ -244,3 +244,12 @@ def test_a_report_imports_neither_torch_nor_ray(study, tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", code, study, tmp_path], text=True).split()
     assert "matplotlib" in modules
     assert not {"torch", "ray"} & set(modules)
+
+
+def test_a_curriculum_neither_names_a_tuned_clone_nor_eases_its_evaluation(tmp_path):
+    write_run(tmp_path / "runs" / "scratch", 0.9)
+    write_run(tmp_path / "runs" / "tuned", 1.0, {"env.curriculum": False, "init_from": "clone"})
+    assert "init_from=clone" in scores(report([tmp_path / "runs"]))
+    assert huddle(tmp_path / "runs", "-o", tmp_path / "a.html").exit_code == 0
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "final difficulty" in page and "easier" not in page

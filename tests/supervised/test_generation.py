@@ -1,6 +1,7 @@
 """The task `generate`: what it learns, what it may not see, and its commands."""
 
 import re
+import shutil
 
 import numpy as np
 import pyarrow.csv
@@ -238,7 +239,7 @@ def test_a_crowd_too_large_for_its_batch_is_refused_with_the_size_that_fits(tmp_
         train("pedestrians", {"data": str(tmp_path / "throng.npz")}, out=tmp_path / "run")
 
 
-def test_a_table_of_first_frames_gives_what_its_array_gives(forecaster, court, tmp_path):
+def test_a_table_of_first_frames_gives_what_its_array_gives(run, court, tmp_path):
     burn_in, roles = court[0][:1, :SEEN], ["ball"] + ["offence"] * 5 + ["defence"] * 5
     rows = [
         f"{y!r};{x!r};{roles[agent]};{agent};{frame / 6}".replace(".", ",")
@@ -246,5 +247,33 @@ def test_a_table_of_first_frames_gives_what_its_array_gives(forecaster, court, t
         for agent, (x, y) in enumerate(burn_in[0, frame].tolist())
     ]
     (tmp_path / "start.csv").write_text("\n".join(["Y;X;Role;Agent;Seconds", *rows]))
+    forecaster = load_forecaster(run.path, {"dataset.clock": "up"})  # the newest rows come first
     from_table = forecaster.generate(forecaster.burn_ins(tmp_path / "start.csv"))
     np.testing.assert_allclose(from_table.xy, forecaster.generate(burn_in).xy, atol=1e-4)
+
+
+def test_generated_tracks_keep_their_names_and_can_be_continued(run, court, tmp_path):
+    names, start, out = ["Zoe", "=Al", "Mia", "Bo", "Kim"], tmp_path / "start.csv", tmp_path / "out.csv"
+    xy = court[0][:2, :SEEN, 1:6]
+    rows = [f"p{s},{t},{names[n]},{xy[s, t, n, 0]},{xy[s, t, n, 1]}" for s, t, n in np.ndindex(xy.shape[:3])]
+    start.write_text(text := "\n".join(["play_id,frame,name,x,y", *rows]))  # it has no clock
+    assert "0 is '=Al', 1 is 'Bo'" in huddle("generate", run.path, "-o", out, "--from", start).output
+    seen = [row for row in pyarrow.csv.read_csv(out).to_pylist() if not row["generated"]]
+    assert {row["agent_name"] for row in seen} == {"Zoe", "'=Al", "Mia", "Bo", "Kim"}
+    for row in seen:
+        play, agent = int(row["source_sequence"][1]), names.index(row["agent_name"].lstrip("'"))
+        assert row["x"] == pytest.approx(xy[play, row["frame"], agent, 0], abs=1e-4)
+    assert huddle("generate", run.path, "-o", tmp_path / "more.npz", "--from", out).exit_code == 0
+    assert np.load(tmp_path / "more.npz")["agent_name"][0].tolist() == list("01234")
+    for source in (start, tmp_path):
+        refused = huddle("generate", run.path, "-o", start, "--from", source, "--force")
+        assert "would be lost" in refused.output and start.read_text() == text
+
+
+def test_moved_data_and_an_unfinished_run_are_named(run, tmp_path, caplog):
+    copy = shutil.copytree(run.path, tmp_path / "run")
+    for name in ("evaluation.json", "metrics.jsonl"):
+        (copy / name).unlink()
+    (copy / "config.yaml").write_text((copy / "config.yaml").read_text().replace("plays.npz", "plays2.npz"))
+    output = huddle("generate", copy, "-o", tmp_path / "out.csv").output
+    assert "Add data=PATH" in output and "unfinished" in output + caplog.text

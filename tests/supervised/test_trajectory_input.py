@@ -226,3 +226,29 @@ def test_too_many_positions_are_refused(tmp_path, monkeypatch):
     for data in (tmp_path / "a.npy", write(tmp_path / "a.csv", rows_of(walk(20, 3))), None):
         with pytest.raises(InputError, match="the limit of 100 positions"):
             windows(data, stride=1)
+
+
+@pytest.mark.parametrize("reading", [lambda s: f"{s:.2f}", lambda s: f"{s // 60:02.0f}:{s % 60:05.2f}"])
+def test_a_clock_that_counts_down_never_turns_a_play_round(tmp_path, reading):
+    xy, header = walk(12, 3), "time,agent,x,y"
+    up, down = ([[reading(60 + way * (t - 50) / 40), *rest] for t, *rest in rows_of(xy)] for way in (1, -1))
+    for rows in (down, up[::-1]):
+        with pytest.raises(InputError, match=r"'time' falls from row to row.*dataset\.clock=down"):
+            windows(write(tmp_path / "a.csv", rows, header))
+    shuffled = np.random.default_rng(0).permutation
+    for rows, clock in [
+        (up, None),
+        (shuffled(up), None),
+        (up[::-1], "up"),
+        (down, "down"),
+        (shuffled(down), "down"),
+    ]:
+        read = windows(write(tmp_path / "a.csv", rows, header), clock=clock)
+        np.testing.assert_allclose(read.xy, xy.reshape(3, 4, 3, 2), atol=1e-5)
+        assert read.frame_seconds == pytest.approx(0.25)
+
+
+def test_simulated_tracks_are_announced(caplog):
+    with caplog.at_level("INFO", "huddle"):
+        load_trajectories(None, TrajectoryConfig(sequences=20, window=4))
+    assert "built-in boids simulation" in caplog.text
