@@ -26,7 +26,8 @@ from .chapter import Chapter
 from .recording import Size, score
 
 MOST_METRICS = 12
-RATE_MARGIN, SCORE_MARGIN = 0.02, 0.05  # "about as well": within 2 points of a rate, or 5% of another score
+# "About as well" is within 5% of a score. For a rate it is half of the rarer outcome's share, in bounds.
+SCORE_MARGIN, LEAST_RATE_MARGIN, RATE_MARGIN = 0.05, 0.005, 0.02
 HEARS_ITSELF = ("attention", "dense")  # these channels also carry an agent's own vector back to it
 MOST_SELF_HEARERS = 64  # in a team that is shuffled, since the channel then runs once for each
 
@@ -103,9 +104,11 @@ def _is_at_worst(name: str, sign: int, mean: float) -> bool:
 
 def _is_alike(name: str, sign: int, normal: np.ndarray, changed: np.ndarray) -> bool:
     """A difference that is not significant may still be large. Only a tight interval rules that out."""
-    margin = RATE_MARGIN if is_rate(name) else SCORE_MARGIN * abs(normal.mean())
+    mean = float(normal.mean())
+    rate_margin = min(RATE_MARGIN, max(LEAST_RATE_MARGIN, min(mean, 1 - mean) / 2))
+    margin = rate_margin if is_rate(name) else SCORE_MARGIN * abs(mean)
     is_tight = max(map(abs, _difference(name, normal, changed))) < margin
-    return is_tight and not _is_at_worst(name, sign, normal.mean())
+    return is_tight and not _is_at_worst(name, sign, mean)
 
 
 CLAIMS = {

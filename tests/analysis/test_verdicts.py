@@ -11,6 +11,7 @@ from huddle.analysis.inspection.worth import _judge
     ("episodes", "failures", "holds", "words"),
     [
         (100, (2, 9), None, "cannot tell"),
+        (800, (2, 9), None, "cannot tell"),
         (100, (0, 0), None, "cannot tell"),
         (2000, (2000, 2000), None, "no room to play worse"),
         (2000, (4, 5), False, "about as well"),
