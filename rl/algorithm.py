@@ -60,7 +60,7 @@ class TeamPPOConfig(AlgorithmConfig):
         )
         self.learners(
             num_learners=layout.learners,
-            num_gpus_per_learner=layout.gpus_per_learner if layout.learners else 0,
+            num_gpus_per_learner=layout.gpus_per_learner,
             custom_resources_per_learner=layout.learner_resources,
             add_default_connectors_to_learner_pipeline=False,
         )

@@ -21,9 +21,7 @@ LEAST_GROUPS = 256  # in a minibatch; beyond that, up to 8 neighbouring steps ar
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """With no wait for a GPU."""
-    tensor = torch.from_numpy(array)
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+    return torch.from_numpy(array).to(device)
 
 
 class Chunk(NamedTuple):

@@ -17,7 +17,6 @@ from ..experiment.errors import InputError
 from .nodes import LEARNER_NODE, RUNNER_NODE, Node, live_nodes, on_cluster, require_on_nodes
 
 MAX_THREADS = 8  # of one process; past this, more processes scale better
-COPYING_THREADS = 4  # of a GPU learner, which copy rollouts to pinned memory
 MIN_COMPILED_GAMES = 32  # per runner by default: fewer cost more to ship than to play
 SLIVER = 0.001  # of a role's resource, so a node marked with 1 holds 1,000 actors
 RELEASE_SECONDS = 10  # for the actors of a run that has just ended to give their CPUs back
@@ -35,7 +34,9 @@ class Layout:
 
     @property
     def needs_ray(self) -> bool:
-        return self.runners > 0 or self.learners > 0
+        return (
+            self.runners > 0 or self.learners > 0 or self.gpus_per_learner > 0
+        )  # RLlib asks Ray for its GPU
 
 
 def plan_layout(resources: ResourcesConfig, *, games: int, python_game: bool) -> Layout:
@@ -99,7 +100,7 @@ def fit_machine(
         )
 
     threads = min(cores, MAX_THREADS)
-    learner_threads = max(1, min(cores // max(1, learners), COPYING_THREADS if gpus_each else MAX_THREADS))
+    learner_threads = 1 if gpus_each and runners else max(1, min(cores // max(1, learners), MAX_THREADS))
     return Layout(runners, learners, gpus_each, 1 if runners else threads, learner_threads)
 
 
@@ -136,7 +137,7 @@ def fit_cluster(resources: ResourcesConfig, nodes: list[Node], most_runners: int
         raise InputError("\n".join([*shortages, *(f"  {node.describe()}" for node in nodes), advice]))
 
     smallest = min((int(node.total["CPU"]) for node in learner_nodes if node.has("CPU")), default=1)
-    learner_threads = max(1, min(smallest // learners, COPYING_THREADS if gpus_each else MAX_THREADS))
+    learner_threads = 1 if gpus_each else max(1, min(smallest // learners, MAX_THREADS))
     return Layout(runners, learners, gpus_each, 1, learner_threads, runner_marks, learner_marks)
 
 

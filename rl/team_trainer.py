@@ -9,7 +9,6 @@ from torch import Tensor
 from ..models.team import Columns
 from ..models.team_module import TeamModule
 from .fast_call import FastCall
-from .gpu import DeviceBatch, Graphed
 from .loss import COEFFICIENTS, SUMS, learning
 from .minibatches import Chunk, Minibatches, to_device
 from .moments import Moments
@@ -33,10 +32,6 @@ class TeamTrainer:
         self.call = FastCall(module, learning, bfloat16=plan.wants_bfloat16(), compiled=compiled)
         self.batch: Columns = {}
         self.coefficients = torch.zeros(COEFFICIENTS, device=self.device)
-        self.totals_of: Callable[[Chunk], Tensor] = self._totals_of
-        self.on_gpu = DeviceBatch(self.device, threads) if self.device.type == "cuda" else None
-        if self.on_gpu and module.is_size_generic and plan.config.speed.compile:
-            self.totals_of = Graphed(self._totals_of)
 
     def update(
         self, blocks: list[Rows], moments: dict[str, Moments], progress: float, random: np.random.Generator
@@ -63,12 +58,12 @@ class TeamTrainer:
     def optimise(
         self, blocks: list[Rows], advantages: Moments, progress: float, random: np.random.Generator
     ) -> Tensor:
-        """All epochs, with no wait for a GPU. Returns the `SUMS`."""
+        """All epochs. Returns the `SUMS`."""
         algo, module = self.algo, self.module
         scale = (advantages.mean[0], advantages.variance[0] ** 0.5 + 1e-12)
         coefficients = np.array([algo.clip, algo.entropy_at(progress), algo.value_weight, *scale], np.float32)
         self.coefficients.copy_(to_device(coefficients, self.device))
-        self.batch = self.on_gpu.load(blocks) if self.on_gpu else self._joined(blocks)
+        self.batch = self._joined(blocks)
         may_pack = module.takes_any_team_size and not module.reads_neighbours
         minibatches = Minibatches(self.batch, algo.minibatches, self.threads.count, may_pack=may_pack)
         sums = torch.zeros(len(SUMS), device=self.device)
@@ -83,10 +78,8 @@ class TeamTrainer:
         """The gradient of the mean loss of one minibatch over all threads and learners, and its `SUMS`."""
 
         def work(chunks: list[Chunk]) -> Tensor:
-            total = self.totals_of(chunks[0]).clone()
-            for chunk in chunks[1:]:
-                total += self.totals_of(chunk)
-            return total
+            first, *rest = map(self._totals_of, chunks)
+            return sum(rest, first)
 
         totals = torch.zeros(len(self.optimiser.weights) + len(SUMS), device=self.device)
         for part in self.threads.map(work, shares):
@@ -100,7 +93,7 @@ class TeamTrainer:
 
     def _joined(self, blocks: list[Rows]) -> Columns:
         columns = self.threads.map(np.concatenate, [[block[name] for block in blocks] for name in blocks[0]])
-        return dict(zip(blocks[0], map(torch.from_numpy, columns), strict=True))
+        return {name: to_device(part, self.device) for name, part in zip(blocks[0], columns, strict=True)}
 
     def _on_device(self, moments: Moments) -> tuple[int, Tensor, Tensor]:
         return moments.samples, to_device(moments.mean, self.device), to_device(moments.variance, self.device)

@@ -28,7 +28,7 @@ MODELS = [{"model.name": name} for name in BUILT_IN_MODELS] + [
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: "-".join(map(str, model.values())))
-def test_graphed_updates_equal_the_cpus_and_never_wait_for_the_gpu(model):
+def test_updates_equal_the_cpus(model):
     game = "two_goals" if model.get("model.name") in NEED_TASKS else "traffic_junction"
     exact = {"speed.precision": "float32", "algo.epochs": 2, "algo.minibatches": 1, "algo.lr": 1e-3}
     plan, _ = make_plan(load_config(game, {"steps": 20_000} | exact | model))
@@ -43,16 +43,11 @@ def test_graphed_updates_equal_the_cpus_and_never_wait_for_the_gpu(model):
         sample = block.sample(plan.config.algo, plan.sequence, np.random.default_rng(iteration))
         rows = sample.rows[team.name]
         halves = [{name: np.array_split(column, 2)[half] for name, column in rows.items()} for half in (0, 1)]
-        torch.cuda.set_sync_debug_mode("error" if iteration else "default")  # recording a graph waits
-        try:
-            advantages = sample.moments[team.name]["advantages"]
-            sums = [each.optimise(halves, advantages, 0.0, np.random.default_rng(0)) for each in trainers]
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
+        advantages = sample.moments[team.name]["advantages"]
+        sums = [each.optimise(halves, advantages, 0.0, np.random.default_rng(0)) for each in trainers]
         torch.testing.assert_close(sums[1].cpu()[:5], sums[0][:5], rtol=1e-2, atol=1.0)
     on_cpu, on_gpu = (trainer.optimiser.mean.cpu() for trainer in trainers)
     assert (on_gpu - on_cpu).norm() < 0.02 * on_cpu.norm()
-    assert trainers[1].totals_of.enabled
 
 
 @pytest.mark.parametrize(
