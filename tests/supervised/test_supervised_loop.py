@@ -116,7 +116,7 @@ def test_a_run_notices_changed_data_and_follows_moved_data(caplog):
     short = {"data": "points.npy", "samples": 600}
     run = train(LINE, short, out="run", on_progress=lambda _: True)
     Path("points.npy").rename("moved.npy")
-    with pytest.raises(InputError, match="no longer at .* Add data=PATH"):
+    with pytest.raises(InputError, match=r"no longer at .* Add data=PATH"):
         resume(run)
     np.save("points.npy", make_points(seed=1))
     with pytest.raises(InputError, match="not the data that this run began with"):
