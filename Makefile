@@ -11,8 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 train: $(READY)
 	$(BIN)/huddle train traffic_junction $(ARGS)
 
+# In the order of their folders, the files that wait longest for Ray start early.
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

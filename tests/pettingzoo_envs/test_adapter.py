@@ -274,7 +274,8 @@ def test_a_built_in_game_gives_the_same_views_by_either_road(name):
     translator, random = Translator(batched.spec), np.random.default_rng(0)
     while game.agents:
         view = translator.view(observations, infos)
-        np.testing.assert_equal(view._asdict(), batched.view()._replace(state=None)._asdict())
+        expected = batched.view()._replace(state=None, labels=None)
+        np.testing.assert_equal(view._asdict(), expected._asdict())
         actions = random_actions(batched.spec, view, random)
         observations, _, _, _, infos = game.step(translator.actions(actions))
         batched.step(actions)

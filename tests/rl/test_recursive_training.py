@@ -103,9 +103,9 @@ def test_a_resumed_run_keeps_its_stacks_and_its_place_on_the_ramp(tmp_path):
     half = train("two_goals", SMALL, out=tmp_path / "half", on_progress=lambda p: p.row["env_steps"] >= 512)
     rest = resume(half.path)
     np.testing.assert_equal(SavedTeams.load(whole.path).weights, SavedTeams.load(rest.path).weights)
-    bonuses = [row["call_bonus"] for row in rows(whole)]
-    assert bonuses == [row["call_bonus"] for row in rows(rest)]
-    assert bonuses[0] == 0 < bonuses[1] < bonuses[3]
+    bonuses = [row["call_bonus"] for row in rows(whole)[1:]]  # the first ends before the time limit
+    assert bonuses == [row["call_bonus"] for row in rows(rest)[1:]]
+    assert 0 < bonuses[0] < bonuses[2]
 
     env, policy = two_goals_v0.parallel_env(), load_policy(whole.path, greedy=True)
     assert play(policy, env, 1) == play(policy, env, 1)
