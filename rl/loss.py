@@ -9,7 +9,6 @@ from torch import Tensor
 from ..models.team import Columns, section
 from ..models.team_module import TeamModule
 
-COEFFICIENTS = 5  # as `ppo_loss` unpacks them
 # What a loss adds up over agents and steps.
 SUMS = ("choosers", "alive", "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 

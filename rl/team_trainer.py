@@ -9,7 +9,7 @@ from torch import Tensor
 from ..models.team import Columns
 from ..models.team_module import TeamModule
 from .fast_call import FastCall
-from .loss import COEFFICIENTS, SUMS, learning
+from .loss import SUMS, learning
 from .minibatches import Chunk, Minibatches, to_device
 from .moments import Moments
 from .optimiser import BETAS, FlatAdam
@@ -30,8 +30,6 @@ class TeamTrainer:
         self.device = self.optimiser.weights.device
         compiled = plan.wants_compiling(len(self.optimiser.weights))
         self.call = FastCall(module, learning, bfloat16=plan.wants_bfloat16(), compiled=compiled)
-        self.batch: Columns = {}
-        self.coefficients = torch.zeros(COEFFICIENTS, device=self.device)
 
     def update(
         self, blocks: list[Rows], moments: dict[str, Moments], progress: float, random: np.random.Generator
@@ -62,23 +60,21 @@ class TeamTrainer:
         algo, module = self.algo, self.module
         scale = (advantages.mean[0], advantages.variance[0] ** 0.5 + 1e-12)
         coefficients = np.array([algo.clip, algo.entropy_at(progress), algo.value_weight, *scale], np.float32)
-        self.coefficients.copy_(to_device(coefficients, self.device))
-        self.batch = self._joined(blocks)
+        batch, fixed = self._joined(blocks), {"coefficients": to_device(coefficients, self.device)}
         may_pack = module.takes_any_team_size and not module.reads_neighbours
-        minibatches = Minibatches(self.batch, algo.minibatches, self.threads.count, may_pack=may_pack)
+        minibatches = Minibatches(batch, algo.minibatches, self.threads.count, may_pack=may_pack)
         sums = torch.zeros(len(SUMS), device=self.device)
         for shares in [shares for _ in range(algo.epochs) for shares in minibatches.shuffled(random)]:
-            gradient, minibatch_sums = self.gradient(shares)
+            gradient, minibatch_sums = self.gradient(batch, fixed, shares)
             self.optimiser.step(gradient, algo.lr_at(progress), algo.max_grad_norm)
             sums += minibatch_sums
-        self.batch = {}
         return sums
 
-    def gradient(self, shares: list[list[Chunk]]) -> tuple[Tensor, Tensor]:
+    def gradient(self, batch: Columns, fixed: Columns, shares: list[list[Chunk]]) -> tuple[Tensor, Tensor]:
         """The gradient of the mean loss of one minibatch over all threads and learners, and its `SUMS`."""
 
         def work(chunks: list[Chunk]) -> Tensor:
-            first, *rest = map(self._totals_of, chunks)
+            first, *rest = (self.call(chunk.of(batch) | fixed)["totals"] for chunk in chunks)
             return sum(rest, first)
 
         totals = torch.zeros(len(self.optimiser.weights) + len(SUMS), device=self.device)
@@ -87,9 +83,6 @@ class TeamTrainer:
         self.add_up(totals)
         gradient, sums = totals[: -len(SUMS)], totals[-len(SUMS) :]
         return gradient / sums[0].clamp(min=1), sums
-
-    def _totals_of(self, chunk: Chunk) -> Tensor:
-        return self.call(chunk.of(self.batch) | {"coefficients": self.coefficients})["totals"]
 
     def _joined(self, blocks: list[Rows]) -> Columns:
         columns = self.threads.map(np.concatenate, [[block[name] for block in blocks] for name in blocks[0]])
