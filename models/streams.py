@@ -130,7 +130,8 @@ class Conversation:
             self.logits[exchange].append(logits if t is None else logits.unsqueeze(1))
             chosen = self.draws.pick(self.streams.choices[exchange], logits, layer.prior(), now)
         messages = layer.send(hidden, chosen)
-        self.messages[exchange].append(messages if t is None else messages.unsqueeze(1))
+        if self.draws is not None and self.draws.probes is not None:
+            self.messages[exchange].append(messages if t is None else messages.unsqueeze(1))
         links = Links(inputs.talks[:, now], None if inputs.neighbours is None else inputs.neighbours[:, now])
         heard = layer.deliver(messages, hidden, links)
         return torch.zeros_like(heard) if self.streams.muted else heard
@@ -140,7 +141,7 @@ class Conversation:
         streams, draws = self.streams, self.draws
         if draws is None:
             return []
-        if draws.probes is not None and self.messages:
+        if self.messages:
             sent = [streams.as_received(torch.cat(steps, 1), key) for key, steps in self.messages.items()]
             draws.probe("message", torch.cat(sent, -1))
         return [

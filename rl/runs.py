@@ -106,8 +106,9 @@ def resume(path: str | Path, overrides: Overrides = None, *, on_progress: OnProg
                 )
         check_wandb(config.wandb)
         warn_if_game_changed(folder, config)
-        plan, borrowed = make_plan(config, UserCode.read(folder.game_folder()).folder, teams)
-        check_clips(replace(plan, code=UserCode.read(folder.game_folder())))
+        code = UserCode.read(folder.game_folder())
+        plan, borrowed = make_plan(config, code.folder, teams)
+        check_clips(replace(plan, code=code))
         with placed(config.resources, games=plan.games, python_game=plan.needs_processes) as layout:
             return _carry_out(folder, plan, layout, borrowed, checkpoint, on_progress, bool(overrides))
 
