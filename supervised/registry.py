@@ -12,6 +12,11 @@ if TYPE_CHECKING:
 # name: (its settings, which import no torch; the task; what `huddle list` says). Modules are in this package.
 TASKS: dict[str, tuple[str, str, str]] = {
     "clone": ("cloning.config:CloneConfig", "cloning.task:CloneTask", "Imitate recorded episodes of a game"),
+    "forecast": (
+        "series.config:SeriesForecastConfig",
+        "series.task:SeriesForecastTask",
+        "Forecast numeric series far ahead",
+    ),
     "generate": (
         "generation.config:GenerationConfig",
         "generation.task:GenerationTask",
@@ -21,6 +26,11 @@ TASKS: dict[str, tuple[str, str, str]] = {
         "player.config:PlayerConfig",
         "player.task:PlayerTask",
         "Imitate one player's steps and goals",
+    ),
+    "tracking": (
+        "particles.config:TrackingConfig",
+        "particles.task:TrackingTask",
+        "Tell a particle's track segments from false ones",
     ),
 }
 

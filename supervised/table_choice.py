@@ -1,0 +1,47 @@
+"""Which files of a folder are tables, and which column of a table a user means."""
+
+from pathlib import Path
+
+from ..experiment.errors import InputError, unknown_name
+from .tables import Table
+
+SUFFIXES = (".csv", ".tsv", ".parquet")
+PACKED = (".gz", ".bz2", ".zst", ".zip")
+MOST_LISTED = 30
+
+
+def table_files(path: Path, expected: str) -> list[Path]:
+    """The file itself, or the tables directly in the folder. One that lies there packed too counts once."""
+    if not path.is_dir():
+        return [path]
+    found: dict[str, Path] = {}
+    for file in sorted(path.iterdir()):
+        name = file.stem if file.suffix.lower() in PACKED else file.name
+        if name.lower().endswith(SUFFIXES) and not name.startswith((".", "~$")) and file.is_file():
+            found.setdefault(name, file)
+    if not found:
+        raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. Expected is {expected}.")
+    return list(found.values())
+
+
+def column_titles(table: Table) -> list[str]:
+    """A name for every column, and no name twice."""
+    titles: dict[str, None] = {}
+    for number, title in enumerate(table.header or [""] * len(table.columns), 1):
+        titles[title if title and title not in titles else f"{title or 'column'} {number}"] = None
+    return list(titles)
+
+
+def find_column(table: Table, choice: str | int, key: str) -> int:
+    """By its name, in any case, or else by its number from 1. `key` says in a message who asks."""
+    titles = column_titles(table)
+    for spelled in (titles, [title.casefold() for title in titles]):
+        for name in (str(choice), str(choice).casefold()):
+            if name in spelled:
+                return spelled.index(name)
+    if isinstance(choice, int) and 1 <= choice <= len(titles):
+        return choice - 1
+    message = str(unknown_name("column", choice, titles))
+    if len(titles) > MOST_LISTED:
+        message = message.partition(" Choices:")[0]
+    raise InputError(f"{table.name}, for {key}: {message}")
