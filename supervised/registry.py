@@ -12,6 +12,11 @@ if TYPE_CHECKING:
 # name: (its settings, which import no torch; the task; what `huddle list` says). Modules are in this package.
 TASKS: dict[str, tuple[str, str, str]] = {
     "clone": ("cloning.config:CloneConfig", "cloning.task:CloneTask", "Imitate recorded episodes of a game"),
+    "fingerprint": (
+        "fingerprint.config:FingerprintConfig",
+        "fingerprint.task:FingerprintTask",
+        "Classify images, and reject adversarial ones",
+    ),
     "forecast": (
         "series.config:SeriesForecastConfig",
         "series.task:SeriesForecastTask",
@@ -26,6 +31,11 @@ TASKS: dict[str, tuple[str, str, str]] = {
         "player.config:PlayerConfig",
         "player.task:PlayerTask",
         "Imitate one player's steps and goals",
+    ),
+    "stability": (
+        "stability.config:StabilityConfig",
+        "stability.task:StabilityTask",
+        "Classify or embed images, whatever their distortion",
     ),
     "tracking": (
         "particles.config:TrackingConfig",

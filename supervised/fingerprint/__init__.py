@@ -1,0 +1,1 @@
+"""Neural fingerprinting, and the attacks that test it."""

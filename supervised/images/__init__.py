@@ -1,0 +1,1 @@
+"""What the tasks on images share: readers, settings and the base of their tasks."""

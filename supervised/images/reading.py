@@ -1,0 +1,138 @@
+"""An image data set in any of its formats, as three splits of pixels and class numbers."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...experiment.errors import InputError, unknown_name
+from ..data import ArrayData, split_rows
+from .cifar import read_cifar
+from .class_folders import read_class_folders
+from .config import FORMATS, SMALLEST_SIDE, ImageDataConfig
+from .files import File, is_archive, list_archive, list_folder, most_bytes
+from .mnist import read_mnist
+from .pictures import Labelled, Picture, Shape, as_pixels, opened
+
+FITTED_SIDE = 64  # of large images, and of those that differ in size
+SURVEYED = 200  # images that decide the size and colour
+CHUNK = 256  # images that a thread decodes at a time
+NOTHING = Labelled([], np.array([], str))
+
+
+def find_images(path: Path, settings: ImageDataConfig) -> tuple[Labelled, Labelled, Labelled]:
+    """The training, validation and test images, not yet decoded. The run's seed plays no part."""
+    found = _read(path)
+    if "test" not in found and "validation" in found:  # as in ImageNet, whose test labels are not public
+        found["test"] = found.pop("validation")
+    whole = found.get("train", NOTHING)
+    shares = {"validation": settings.validation_share, "test": settings.test_share}
+    shares = {split: 0.0 if split in found else share for split, share in shares.items()}
+    train, validation, test = (_take(whole, rows) for rows in _split_each_class(whole.classes, **shares))
+    return train, _mixed(found.get("validation", validation)), _mixed(found.get("test", test))
+
+
+def fitted_shape(train: Labelled, settings: ImageDataConfig) -> Shape:
+    rows = np.unique(np.linspace(0, len(train.classes) - 1, SURVEYED).astype(int))
+    sizes, is_colour = set(), False
+    for row in rows:
+        image = opened(train.pictures[row], at_least=2 * FITTED_SIDE)
+        pixels = np.asarray(image.convert("RGB"))
+        sizes.add((image.height, image.width))
+        is_colour |= bool((pixels != pixels[..., :1]).any())
+    size = sizes.pop() if len(sizes) == 1 else None
+    if settings.size or not size or not SMALLEST_SIDE <= min(size) <= max(size) <= FITTED_SIDE:
+        size = (settings.size or FITTED_SIDE,) * 2
+    return Shape(*size, 3 if (is_colour if settings.colour is None else settings.colour) else 1)
+
+
+class ImageData:
+    """One split. It is decoded when first used, so that a test does not wait for the training images."""
+
+    def __init__(self, images: Labelled, classes: Sequence[str], shape: Shape, threads: int) -> None:
+        numbers = {name: number for number, name in enumerate(classes)}
+        names = images.classes.tolist()
+        if strange := set(names) - numbers.keys():
+            raise InputError(f"The model does not train on every class. {_unknown_class(min(strange), classes)}")
+        self.labels = np.array([numbers[name] for name in names], np.int64)
+        self._pictures, self._shape, self._threads = images.pictures, shape, threads
+
+    def decode(self) -> np.ndarray:
+        """uint8 [n, H, W, C]"""
+        pictures, shape = self._pictures, self._shape
+        if isinstance(pictures, np.ndarray) and pictures.shape[1:] == shape:
+            return pictures
+        pixels = np.empty((len(pictures), *shape), np.uint8)
+
+        def fill(start: int) -> None:
+            pixels[start : start + CHUNK] = [as_pixels(each, shape) for each in pictures[start : start + CHUNK]]
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(fill, range(0, len(pixels), CHUNK)))
+        self._pictures = pixels
+        return pixels
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: np.ndarray, /) -> dict[str, np.ndarray]:
+        return {"image": self.decode()[rows], "label": self.labels[rows]}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Workers get the pixels, since their nodes may lack the files."""
+        return partial(ArrayData, image=self.decode(), label=self.labels), ()
+
+
+def check_room(count: int, shape: Shape) -> None:
+    if (needed := count * math.prod(shape)) > most_bytes():
+        raise InputError(
+            f"{count:,} images of {shape.columns} x {shape.rows} pixels take {needed / 2**30:,.1f} GiB, past "
+            f"two thirds of this machine's memory ({most_bytes() / 2**30:,.1f} GiB). Lower dataset.size."
+        )
+
+
+def _read(path: Path) -> dict[str, Labelled]:
+    if path.is_dir():
+        files = list_folder(path)
+    else:
+        files = list_archive(path) if is_archive(path) else [File((path.name,), path)]
+    if found := read_mnist(files) or read_cifar(files) or read_class_folders(files):
+        return found
+    archives = [file.source for file in files if path.is_dir() and is_archive(file.source)]
+    if len(archives) == 1:  # a folder that holds the download
+        return _read(archives[0])
+    hint = f" It holds {len(archives)} archives: name one, such as {archives[0]}." if archives else ""
+    raise InputError(f"{path} holds no images. Expected: {FORMATS}.{hint}")
+
+
+def _split_each_class(classes: np.ndarray, validation: float, test: float) -> list[np.ndarray]:
+    """So that a rare class is in every split. One with too few images for that is only trained on."""
+    order = np.argsort(classes, kind="stable")
+    splits: tuple[list[np.ndarray], ...] = ([], [], [])
+    for rows in np.split(order, np.unique(classes[order], return_index=True)[1][1:]):
+        parts = split_rows(len(rows), validation, test)
+        for split, part in zip(splits, parts if len(parts[0]) else [np.arange(len(rows))], strict=False):
+            split.append(rows[part])
+    return [np.sort(np.concatenate([order[:0], *split])) for split in splits]
+
+
+def _mixed(images: Labelled) -> Labelled:
+    """Triplets are drawn within a batch, and attacks take the first images, so classes must not come in runs."""
+    return _take(images, np.random.default_rng(0).permutation(len(images.classes)))
+
+
+def _take(images: Labelled, rows: np.ndarray) -> Labelled:
+    pictures = images.pictures
+    taken: Sequence[Picture] | np.ndarray
+    taken = pictures[rows] if isinstance(pictures, np.ndarray) else [pictures[row] for row in rows]
+    return Labelled(taken, images.classes[rows])
+
+
+def _unknown_class(name: str, classes: Sequence[str]) -> InputError:
+    """Names a few of what may be a thousand classes."""
+    return unknown_name("class", name, get_close_matches(name, classes, n=10, cutoff=0))

@@ -1,0 +1,1 @@
+"""Stability training, for classifiers and embeddings of images."""
