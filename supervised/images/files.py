@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psutil
 
 from ...experiment.errors import InputError
-from ..data_source import _files as files_in
+from ..data_source import files_in
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 UNPACKING_FAULTS = (OSError, EOFError, zlib.error, LZMAError, tarfile.TarError, zipfile.BadZipFile)
