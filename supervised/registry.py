@@ -27,6 +27,11 @@ TASKS: dict[str, tuple[str, str, str]] = {
         "generation.task:GenerationTask",
         "Generate a team's tracks under macro-goals",
     ),
+    "multires_tensor": (
+        "multires.config:MultiresConfig",
+        "multires.task:MultiresTask",
+        "Learn players' court maps, from coarse to fine",
+    ),
     "player": (
         "player.config:PlayerConfig",
         "player.task:PlayerTask",
