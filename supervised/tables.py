@@ -3,10 +3,14 @@
 # pyarrow.compute makes its functions when it is imported.
 # pyright: reportAttributeAccessIssue=false
 
+import zipfile
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -92,6 +96,26 @@ class Table:
         values, order = np.unique(values, return_inverse=True)
         return np.append(order, -1)[index], [str(value).removesuffix(".0") for value in values.tolist()]
 
+    def spellings(self, column: int, index: np.ndarray, names: list[str]) -> list[str]:
+        """The names from `keys`, with the leading zeros that each has in its first cell."""
+        keys, rows = np.unique(index, return_index=True)
+        cells = pc.cast(self.columns[column].take(rows[keys >= 0]), pa.large_string()).to_pylist()
+        return [cell if cell.isdigit() else name for cell, name in zip(cells, names, strict=True)]
+
+    def integers(self, column: int) -> np.ndarray:
+        """int64 [R], exact even past 2^53. An empty cell, a fraction or a rounded id is an InputError."""
+        cells = self.columns[column]
+        if not cells.null_count and not pa.types.is_floating(cells.type):
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                return pc.cast(cells, pa.int64()).to_numpy()
+        values = self.numbers(column)
+        if (unfit := values != np.rint(values)).any():
+            raise self.fault(int(unfit.argmax()), column, "is not a whole number")
+        if (long := np.abs(values) >= 2**53).any():
+            what = "is a long number, in a column that is not all plain digits, so it may have been rounded"
+            raise self.fault(int(long.argmax()), column, what)
+        return values.astype(np.int64)
+
     def fault(self, row: int, column: int, what: str) -> InputError:
         title = repr(self.header[column]) if self.header and self.header[column] else column + 1
         cell = str(self.columns[column][row])[:40]
@@ -161,7 +185,7 @@ def read_table(
             is_parquet = file.read(4) == b"PAR1"
         if is_parquet:
             return _read_parquet(path, decimal)
-        with pa.input_stream(path) as stream:  # unpacks .gz, .bz2 and .zst
+        with _unpacked(path) as stream:
             content = bytearray()
             while block := stream.read(1 << 24):
                 content += block
@@ -169,7 +193,7 @@ def read_table(
                     raise InputError(
                         f"{path} holds over {MAX_TEXT_BYTES >> 30} GiB of text. Save it as Parquet."
                     )
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     header, columns, lines, separator = parse_text(content, str(path), is_expected)
     columns = [pc.utf8_trim(cells, ' \t"\N{NO-BREAK SPACE}') for cells in columns]
@@ -180,6 +204,17 @@ def read_table(
     return Table(
         str(path), header, [cells.filter(keep) for cells in columns], lines[keep], decimal, separator
     )
+
+
+def _unpacked(path: Path) -> IO[bytes]:
+    if path.suffix.lower() != ".zip":
+        return pa.input_stream(path)  # unpacks .gz, .bz2 and .zst
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/")]
+        names = [name for name in names if not Path(name).name.startswith(".") and "__MACOSX/" not in name]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names):,} files. Unpack it, and name the table.")
+        return archive.open(names[0])  # stays open when the archive closes
 
 
 def _read_parquet(path: Path, decimal: str | None) -> Table:

@@ -71,7 +71,7 @@ class Forecaster:
         forecast = Forecast(seen, in_slots(xy), None, None)
         if tracks.names is not None:
             names = tracks.names[:, tracks.team]
-            forecast = forecast._replace(names=names, sequences=tracks.sequences, groups=tracks.groups)
+            forecast = forecast._replace(names=names, sequences=tracks.sequences, groups=tracks.group_names)
         if not self.model.macro:
             return forecast
         if self.config.model.goal_kind == "label":

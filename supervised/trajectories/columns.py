@@ -27,7 +27,8 @@ UNIT = r"[(\[].*[)\]]$|(?<=^[xy])_(m|cm|mm|ft|px)$"
 
 class Keys(NamedTuple):
     codes: np.ndarray  # [R] into names; -1 for an empty cell
-    names: list[str]
+    names: list[str]  # these decide the order and the split, so 007 is 7
+    spellings: list[str]  # as the table writes them
 
 
 class Rows(NamedTuple):
@@ -74,7 +75,7 @@ def read_rows(table: Table, chosen: Mapping[str, str | int]) -> Rows:
                 int((is_empty & placed).argmax()), column, "is empty, but the row has a position"
             )
     if not is_long:
-        keys = {need: Keys(np.tile(index, len(pairs)), names) for need, (index, names) in keys.items()}
+        keys = {need: each._replace(codes=np.tile(each.codes, len(pairs))) for need, each in keys.items()}
         keys["agent"] = _stacked([_own(table, name, ("id",), name) for name in pairs])
         keys["role"] = _stacked([_own(table, name, ("role", "team", "teamid"), "") for name in pairs])
     lines, frame = np.tile(table.lines, len(pairs)), np.tile(frame, len(pairs))
@@ -160,7 +161,10 @@ def _reversible_clock(table: Table, found: dict[str, int], chosen: Mapping[str, 
 
 
 def _keys(table: Table, column: int | None, default: str = "") -> Keys:
-    return Keys(np.zeros(len(table), int), [default]) if column is None else Keys(*table.keys(column))
+    if column is None:
+        return Keys(np.zeros(len(table), int), [default], [default])
+    codes, names = table.keys(column)
+    return Keys(codes, names, table.spellings(column, codes, names))
 
 
 def _own(table: Table, agent: str, endings: tuple[str, ...], default: str) -> Keys:
@@ -174,4 +178,6 @@ def _stacked(parts: list[Keys]) -> Keys:
     names = sorted({name for part in parts for name in part.names} | {""}, key=lambda name: (len(name), name))
     place = {name: i for i, name in enumerate(names)}
     lookups = [np.array([place[name] for name in [*part.names, ""]]) for part in parts]
-    return Keys(np.concatenate([to[part.codes] for to, part in zip(lookups, parts, strict=True)]), names)
+    codes = np.concatenate([to[part.codes] for to, part in zip(lookups, parts, strict=True)])
+    spelt = dict(pair for part in parts for pair in zip(part.names, part.spellings, strict=True))
+    return Keys(codes, names, [spelt.get(name, name) for name in names])

@@ -52,7 +52,7 @@ def table_pieces(path: Path, name: str, config: TrajectoryConfig, repairs: Count
     if not len(order):
         raise InputError(f"{path} has no row with both x and y.")
     _check_direction(rows, order, path, config.clock)
-    sides, agent_names = _sides(rows, path), np.array([*rows.agent.names, ""], object)
+    sides, agent_names = _sides(rows, path), np.array([*rows.agent.spellings, ""], object)
     repairs["empty position(s) passed over"] += len(rows.xy) - len(order)
     changes = np.diff(rows.sequence.codes[order]) | np.diff(rows.group.codes[order])
     for own in np.split(order, np.flatnonzero(changes) + 1):
@@ -68,8 +68,9 @@ def table_pieces(path: Path, name: str, config: TrajectoryConfig, repairs: Count
         if len(xy):
             groups = np.full(len(xy), rows.group.names[rows.group.codes[own[0]]] or name)
             piece = Piece(str(path), xy, roles, groups, starts, np.zeros(len(xy), bool), seconds)
-            sequences = np.full(len(xy), rows.sequence.names[rows.sequence.codes[own[0]]], object)
-            yield piece._replace(names=agent_names[agents], sequences=sequences)
+            sequences = np.full(len(xy), rows.sequence.spellings[rows.sequence.codes[own[0]]], object)
+            spelt = np.full(len(xy), rows.group.spellings[rows.group.codes[own[0]]] or name, object)
+            yield piece._replace(names=agent_names[agents], sequences=sequences, group_names=spelt)
 
 
 def _check_direction(rows: Rows, order: np.ndarray, path: Path, stated: str | None) -> None:

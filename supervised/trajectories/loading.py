@@ -75,7 +75,7 @@ def read_windows(
     labels = None if piece.labels is None else np.unique(piece.labels, return_inverse=True)[1]
     seconds = piece.frame_seconds or trained_seconds or UNKNOWN_FRAME_SECONDS * config.every
     windows = Trajectories(piece.xy, present, piece.roles, field, seconds, piece.groups, piece.starts, labels)
-    windows = replace(windows, names=piece.names, sequences=piece.sequences)
+    windows = replace(windows, names=piece.names, sequences=piece.sequences, group_names=piece.group_names)
     if field == HALF_COURT and piece.field != HALF_COURT:
         inside = _fold(windows)
         if not inside.any():

@@ -27,6 +27,7 @@ class Piece(NamedTuple):
     labels: np.ndarray | None = None  # [S]
     names: np.ndarray | None = None  # [S, N]
     sequences: np.ndarray | None = None  # [S]
+    group_names: np.ndarray | None = None  # [S]
 
 
 def thinning(clock: float | None, config: TrajectoryConfig) -> tuple[int, float | None]:
@@ -52,6 +53,7 @@ def join(pieces: list[Piece]) -> Piece:
     shape = sum(len(piece.xy) for piece in pieces), pieces[0].xy.shape[1], len(roles)
     check_size(*shape)
     xy, starts = np.full((*shape, 2), np.nan, np.float32), []
+    spelt = [piece.groups if piece.group_names is None else piece.group_names for piece in pieces]
     names, sequences = np.full(shape[::2], "", object), np.full(shape[0], "", object)
     row = frame = 0
     for piece in pieces:
@@ -73,7 +75,11 @@ def join(pieces: list[Piece]) -> Piece:
         pieces[0].frame_seconds,
         pieces[0].field if len({piece.field for piece in pieces}) == 1 else None,
         np.concatenate(labels) if len(labels) == len(pieces) else None,
-        *((names, sequences) if any(piece.names is not None for piece in pieces) else ()),
+        *(
+            (names, sequences, np.concatenate(spelt))
+            if any(piece.names is not None for piece in pieces)
+            else ()
+        ),
     )
 
 

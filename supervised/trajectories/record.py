@@ -57,6 +57,7 @@ class Trajectories:
     labels: np.ndarray | None = None  # int [S], from 0. Boids: 1 if friendly
     names: np.ndarray | None = None  # str [S, N]: what a table calls the agent in each slot; "" if empty
     sequences: np.ndarray | None = None  # str [S]: what a table calls the recording that a window is from
+    group_names: np.ndarray | None = None  # str [S]: `groups` as a table writes them, with leading zeros
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -72,6 +73,7 @@ class Trajectories:
             labels=None if self.labels is None else self.labels[index],
             names=None if self.names is None else self.names[index],
             sequences=None if self.sequences is None else self.sequences[index],
+            group_names=None if self.group_names is None else self.group_names[index],
         )
 
     def agents(self, slots: np.ndarray) -> Self:

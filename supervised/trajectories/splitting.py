@@ -18,7 +18,7 @@ def split(windows: Trajectories, marked_test: np.ndarray, config: TrajectoryConf
     """`marked_test` [S] is the data's own test set, which may be empty. `config.test` overrides it."""
     everything = np.ones(len(windows), bool)
     if config.test or marked_test.any():
-        test = _named(windows.groups, config.test) if config.test else marked_test
+        test = _named(windows, config.test) if config.test else marked_test
         rest = ~test
     else:
         rest, test = _hold_out(windows, everything, config.test_share, MIN_GROUPS_FOR_TEST, config.seed)
@@ -40,13 +40,16 @@ def split(windows: Trajectories, marked_test: np.ndarray, config: TrajectoryConf
     )
 
 
-def _named(groups: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+def _named(windows: Trajectories, names: tuple[str, ...]) -> np.ndarray:
+    """A numeric id may be given with or without its leading zeros."""
+    spelt = windows.groups if windows.group_names is None else windows.group_names.astype(str)
+    groups = np.stack([windows.groups, spelt])
     known = np.unique(groups).tolist()
     for name in names:
         if name not in known:
             place = max(0, int(np.searchsorted(known, name)) - MAX_LISTED_GROUPS // 2)
             raise unknown_name("group in dataset.test", name, known[place : place + MAX_LISTED_GROUPS])
-    return np.isin(groups, names)
+    return np.isin(groups, names).any(0)
 
 
 def _hold_out(

@@ -270,6 +270,18 @@ def test_generated_tracks_keep_their_names_and_can_be_continued(run, court, tmp_
         assert "would be lost" in refused.output and start.read_text() == text
 
 
+def test_numeric_ids_keep_their_leading_zeros(run, court, tmp_path):
+    names, xy = ["00", "007", "08", "9", "010"], court[0][:2, :SEEN, 1:6]
+    rows = [
+        f"0021,0{s},{t},{names[n]},{xy[s, t, n, 0]},{xy[s, t, n, 1]}" for s, t, n in np.ndindex(2, SEEN, 5)
+    ]
+    (tmp_path / "start.csv").write_text("\n".join(["game_id,play_id,frame,id,x,y", *rows]))
+    huddle("generate", run.path, "-o", tmp_path / "out.npz", "--from", tmp_path / "start.csv")
+    out = np.load(tmp_path / "out.npz")
+    assert out["agent_name"][0].tolist() == names
+    assert set(out["source_sequence"]) == {"00", "01"} and set(out["source_group"]) == {"0021"}
+
+
 def test_moved_data_and_an_unfinished_run_are_named(run, tmp_path, caplog):
     copy = shutil.copytree(run.path, tmp_path / "run")
     for name in ("evaluation.json", "metrics.jsonl"):

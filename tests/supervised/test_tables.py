@@ -1,6 +1,7 @@
 """A table as people save it reads as a clean one does, or the message names the cause."""
 
 import gzip
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -113,3 +114,25 @@ def test_size_is_limited_after_unpacking(tmp_path, monkeypatch):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode() * 100))
     with pytest.raises(InputError, match="Save it as Parquet"):
         read_table(tmp_path / "a.csv.gz")
+
+
+def test_long_ids_are_exact_and_rounded_ones_refused(tmp_path):
+    table = read(tmp_path, "a,b,c,d\n824163129872097283,7.0,8.24163E+17,1\n0,8,0,\n")
+    assert table.integers(0).tolist() == [824163129872097283, 0] and table.integers(1).tolist() == [7, 8]
+    for column, message in [(2, "line 2.*rounded"), (3, "line 3.*not a whole number")]:
+        with pytest.raises(InputError, match=message):
+            table.integers(column)
+
+
+def test_a_zip_file_of_one_table(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "table.csv.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("__MACOSX/._table.csv", "\0")
+        archive.writestr("table.csv", "a,b\n1,2\n")
+    assert read_table(path).numbers(1).tolist() == [2]
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("other.csv", "a,b\n1,2\n")
+    with pytest.raises(InputError, match="holds 2 files"):
+        read_table(path)
+    path.write_bytes(path.read_bytes()[:50])
+    with pytest.raises(InputError, match="Cannot read"):
+        read_table(path)

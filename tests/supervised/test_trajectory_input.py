@@ -252,3 +252,13 @@ def test_simulated_tracks_are_announced(caplog):
     with caplog.at_level("INFO", "huddle"):
         load_trajectories(None, TrajectoryConfig(sequences=20, window=4))
     assert "built-in boids simulation" in caplog.text
+
+
+def test_leading_zeros_of_a_group_do_not_move_the_split(tmp_path):
+    def test_groups(digits, **settings):
+        rows = [[f"{game:0{digits}}", *row] for game in range(12) for row in rows_of(walk(4, 2, seed=game))]
+        file = write(tmp_path / f"{digits}.csv", rows, "game_id,frame,agent,x,y")
+        return load_trajectories(file, TrajectoryConfig(window=4, **settings)).test.groups.tolist()
+
+    assert test_groups(4) == test_groups(1)
+    assert test_groups(4, test=["0007"]) == test_groups(4, test=["7"]) == ["7"]
