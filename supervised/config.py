@@ -19,7 +19,7 @@ MAX_SAMPLES = 10**13
 class OptimConfig(Settings):
     """Each stage starts a new optimiser, and runs through the schedule once."""
 
-    name: Literal["adam", "sgd", "rmsprop"] = "adam"
+    name: Literal["adam", "sgd", "rmsprop", "soap"] = "adam"
     batch: int = Field(default=128, ge=1, le=10_000_000)  # samples in one update, over all learners
     lr: float = Field(default=1e-3, gt=0)
     schedule: Literal["cosine", "linear", "constant"] = "cosine"
@@ -60,6 +60,8 @@ class SupervisedConfig(RunConfig):
     needs_data: ClassVar[str | None] = None
     main_metric: ClassVar[str] = "loss"  # what reports compare; sweeps rank by its validation figure
     higher_is_better: ClassVar[bool] = False
+    # Names in the task's `kept`. Only its owner may read the run's folder, and `init_from` leaves them out.
+    secrets: ClassVar[tuple[str, ...]] = ()
     # The keys that decide which samples are held out. A trained model keeps them, on its own data.
     split_keys: ClassVar[tuple[str, ...]] = tuple(
         f"dataset.{key}" for key in ("test", "test_share", "validation_share", "seed", "sequences")
@@ -73,8 +75,11 @@ class SupervisedConfig(RunConfig):
     evaluation: TestConfig = Field(default_factory=TestConfig)
     speed: SpeedConfig = Field(default_factory=SpeedConfig)
 
-    def packed(self) -> tuple[Self, dict[str, Path]]:
-        """The config as a new run stores it, and the user's source files to copy into the run's game/."""
+    def packed(self, is_new: bool) -> tuple[Self, dict[str, Path]]:
+        """The config as a new run stores it, and the user's source files to copy into the run's game/.
+
+        Unless `is_new`, the run exists already, and is carried on whatever its settings.
+        """
         return self, {}
 
 

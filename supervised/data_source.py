@@ -53,7 +53,7 @@ def training_data(data: str) -> Path:
 def fingerprint(path: Path) -> str:
     """A hash of the content, which does not change when the data are moved or copied."""
     try:
-        files = list(_files(path)) if path.is_dir() else [path]
+        files = list(files_in(path)) if path.is_dir() else [path]
         if not all(file.is_file() for file in files):
             raise InputError(f"data: {path} is a pipe or a device, which a run could not read again.")
         sizes = [file.stat().st_size for file in files]
@@ -72,7 +72,8 @@ def _in_job() -> bool:
     return os.environ.get("HUDDLE_JOB_FOLDER") == str(Path.cwd())
 
 
-def _files(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path) -> Iterator[Path]:
+    """The files that count as data, in order: none that is hidden, or lies in a run or a sweep."""
     children = sorted(folder.iterdir())
     if any(child.name in RESULT_MARKS for child in children):
         return
@@ -82,7 +83,7 @@ def _files(folder: Path) -> Iterator[Path]:
         if child.is_file():
             yield child
         elif child.is_dir() and not folder.resolve().is_relative_to(child.resolve()):  # no link back up
-            yield from _files(child)
+            yield from files_in(child)
 
 
 @cache

@@ -1,7 +1,7 @@
 """`train` and `resume` for supervised tasks. Input is checked before torch is imported."""
 
 import logging
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,9 +78,10 @@ def train(
     config = load_config(source, overrides)
     check_wandb(config.wandb)
     versions = {} if config.data is None else {"data": fingerprint(local_path(config.data))}
-    config, files = _portable(config).packed()
+    exists = carry_on and out is not None and RunFolder.exists(out)
+    config, files = _portable(config).packed(is_new=not exists)
     resolved = config.model_dump(mode="json")
-    if carry_on and out is not None and RunFolder.exists(out):
+    if exists and out is not None:
         folder, changes = RunFolder.open(out), {key: resolved[key] for key in FREE_WHEN_CARRIED_ON}
         stored = folder.read_config()
         if stored.get("task") == config.task:  # loading fills in the keys gained since the run began
@@ -89,6 +90,9 @@ def train(
         return resume(out, changes, on_progress=on_progress)
     borrowed = borrowed_state(config)
     with RunFolder.create(out, config.task, resolved | {"versions": versions}, files) as folder:
+        if config.secrets and folder.storage.local:
+            with suppress(OSError):  # some file systems have no modes
+                folder.storage.local.chmod(0o700)
         task = _read_task(folder, config, borrowed)
         from .loop import first_state
 
@@ -118,10 +122,23 @@ def resume(path: str | Path, overrides: Overrides = None, *, on_progress: OnProg
         task = _read_task(folder, config, state or borrowed)
         from .loop import first_state
 
+        if state and config.samples < stored["samples"]:
+            _check_lower_budget(task, state.position)
         if overrides:
             folder.write_config(config.model_dump(mode="json") | {"versions": versions})
         seconds = checkpoint.state["seconds"] if checkpoint else 0.0
         return _carry_out(folder, task, state or first_state(task, borrowed), seconds, on_progress)
+
+
+def _check_lower_budget(task: "Task[Any]", at: Position) -> None:
+    """A budget that is spent already ends the run where it stands, which only the last stage allows."""
+    stages = task.stages()
+    untrained = stages[at.stage + (at.samples > at.stage_start) :]
+    if untrained and task.config.samples <= at.samples:
+        raise InputError(
+            f"samples={task.config.samples} leaves nothing for the stage {untrained[0].name}: the run has "
+            f"used {at.samples:,} already. Give a larger budget."
+        )
 
 
 def _read_task(folder: RunFolder, config: SupervisedConfig, earlier: State | None) -> "Task[Any]":

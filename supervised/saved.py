@@ -105,6 +105,8 @@ def borrowed_state(config: SupervisedConfig) -> State | None:
         folder = RunFolder.open(config.init_from)
         if (task := folder.read_config().get("task")) != config.task:
             raise InputError(f"{config.init_from} is a run of {task or 'a game'}, not of {config.task}.")
-        return best_state(folder)
+        state = best_state(folder)
+        state.kept = {name: value for name, value in state.kept.items() if name not in config.secrets}
+        return state
     except InputError as error:
         raise InputError(f"init_from: {error}") from None

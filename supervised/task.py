@@ -40,6 +40,7 @@ class Stage:
     lr: float | None = None  # None: `optim.lr`
     select: str | None = "loss"  # the figure of `validate` that picks the best weights; None: the last ones
     higher_is_better: bool = False
+    most: int | None = None  # samples, however large its share is
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,10 @@ class Task(ABC, Generic[Config]):
     def stages(self) -> Sequence[Stage]:
         return [Stage()]
 
+    def stage_data(self, data: Dataset, stage: Stage) -> Dataset:
+        """The part of the training or validation split that a stage uses."""
+        return data
+
     def enter_stage(self, model: Any, stage: Stage) -> nn.Module:
         """A later stage's model, from the best of the one before. It must match `build_model(stage)`."""
         return model
@@ -105,6 +110,9 @@ class Task(ABC, Generic[Config]):
     def stage_is_over(self, model: Any, stage: Stage, history: Sequence[Mapping[str, float]]) -> bool:
         """Asked after each validation, with this stage's validation figures so far."""
         return False
+
+    def calibrate(self, model: Any, validation: Dataset) -> None:
+        """Called before each validation. A threshold that it sets in a buffer is saved with the weights."""
 
     def validate(self, model: Any, batch: Batch, step: Step) -> Figures:
         """Figures of a validation batch, with no gradients and the same noise every time."""

@@ -50,12 +50,12 @@ class Trainer:
         learners: int = 1,
     ) -> None:
         self.task, self.config, self.rank, self.learners = task, task.config, rank, learners
-        self.train, self.validation = train, at_most(validation, task.config.validation.samples)
-        self.batch = max(learners, min(self.config.optim.batch, len(train)))
+        self._splits = train, validation
         self.stages = list(task.stages())
         self.position, self.best = copy.deepcopy(state.position), state.best
         self.position.finished_budget = None
         task.kept = copy.deepcopy(state.kept)
+        self._take_stage_data()
         self.model = build_model(task, self.position.stage, state.latest, "the run's checkpoint")
         self.updater = Updater(task, self.model, self.stage, learners)
         self.updater.set_state(state.optimiser)
@@ -70,11 +70,16 @@ class Trainer:
         """This stage's share of the budget that was left when it began."""
         at = self.position
         share = self.stage.share / sum(stage.share for stage in self.stages[at.stage :])
-        return max(1, round(share * (self.config.samples - at.stage_start)))
+        length = max(1, round(share * (self.config.samples - at.stage_start)))
+        return min(length, self.stage.most or length)
 
     def advance(self) -> Report:
         """Train until a row of metrics is due, or for about a second."""
         at, length = self.position, self.stage_length
+        if at.samples - at.stage_start >= length:  # on resuming with a budget that is spent
+            self._validate()
+            notes = self._end_stage(early=True)
+            return Report(at.samples, self.position.finished_budget is not None, None, notes)
         per_row = min(max(1, self.config.samples // ROWS), MOST_ROW_UPDATES * self.batch)
         every = self.config.validation.every or max(length // VALIDATIONS, 3 * len(self.validation))
         pause = time.monotonic() + PAUSE_SECONDS
@@ -106,6 +111,11 @@ class Trainer:
         best = latest if self.position.chosen is None else self.best
         return State(*copy.deepcopy((self.position, self.task.kept)), latest, best, self.updater.get_state())
 
+    def _take_stage_data(self) -> None:
+        self.train, validation = (self.task.stage_data(split, self.stage) for split in self._splits)
+        self.validation = at_most(validation, self.config.validation.samples)
+        self.batch = max(self.learners, min(self.config.optim.batch, len(self.train)))
+
     def _update(self, lr: float, progress: float) -> None:
         task, at = self.task, self.position
         own = slice(self.rank * self.batch // self.learners, (self.rank + 1) * self.batch // self.learners)
@@ -135,6 +145,7 @@ class Trainer:
         at, stage = self.position, self.stage
         for buffer in self.model.buffers() if self.learners > 1 else ():  # such as batch statistics
             torch.distributed.broadcast(buffer, 0)
+        self.task.calibrate(self.model.eval(), self.validation)
         part = slice(self.rank, None, self.learners)
         sums = self.task.measure(self.model.eval(), self.validation, self.task.validate, stage, part)
         parts: list[Any] = [{name: each.sum(1) for name, each in sums.items()}] * self.learners
@@ -176,6 +187,7 @@ class Trainer:
         set_weights(self.model, self.best)
         self.updater.unfreeze()
         self.position = Position(at.samples, at.stage + 1, stage_start=at.samples)
+        self._take_stage_data()
         seed_batch(self.task.device, 0, seed_for(self.task, WEIGHTS, self.position.stage))
         seed_batch(torch.device("cpu"), 0, seed_for(self.task, WEIGHTS, self.position.stage))
         self.model = self.task.enter_stage(self.model, self.stage).to(self.task.device)

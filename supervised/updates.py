@@ -11,6 +11,7 @@ from ..experiment.runs import is_under
 from ..pettingzoo_envs.team_env import Arrays
 from .config import OptimConfig
 from .figures import per_sample
+from .soap import Soap
 from .task import Batch, Stage, Step, Task
 
 
@@ -24,7 +25,7 @@ class Updater:
         self._frozen = [parameter for name, parameter in free.items() if name not in self.trained]
         for parameter in self._frozen:
             parameter.requires_grad_(False)
-        self.optimiser = _optimiser(task.config.optim, self.trained.values())
+        self.optimiser = _optimiser(task.config.optim, self.trained.values(), learners)
         precision = task.config.speed.precision
         pays = task.bfloat16_pays and _has_bfloat16(task.device)
         self.bfloat16 = precision == "bfloat16" or (precision == "auto" and pays)
@@ -85,8 +86,12 @@ class Updater:
         for key, array in arrays.items():
             moment, _, name = key.partition("/")
             parameter = self.trained[name]
-            like = parameter.new_zeros(()) if moment == "step" else torch.empty_like(parameter)
-            self.optimiser.state[parameter][moment] = like.copy_(torch.tensor(array))
+            value = torch.tensor(array, device=parameter.device)
+            if moment == "step":
+                value = value.reshape(())
+            elif value.shape == parameter.shape:  # in its layout, which may be channels-last
+                value = torch.empty_like(parameter).copy_(value)
+            self.optimiser.state[parameter][moment] = value
 
 
 def _as_stored(gradient: Tensor, parameter: Tensor) -> Tensor:
@@ -95,10 +100,12 @@ def _as_stored(gradient: Tensor, parameter: Tensor) -> Tensor:
     return gradient.permute(order).reshape(-1)
 
 
-def _optimiser(optim: OptimConfig, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+def _optimiser(optim: OptimConfig, parameters: Iterable[Tensor], learners: int) -> torch.optim.Optimizer:
     decay, momentum = optim.weight_decay, optim.momentum
     if optim.name == "adam":
         return torch.optim.AdamW(parameters, betas=(momentum, 0.999), weight_decay=decay, fused=True)
+    if optim.name == "soap":
+        return Soap(parameters, momentum, decay, learners)
     kind = torch.optim.SGD if optim.name == "sgd" else torch.optim.RMSprop
     return kind(parameters, momentum=momentum, weight_decay=decay)
 

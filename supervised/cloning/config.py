@@ -59,12 +59,12 @@ class CloneConfig(SupervisedConfig):
             self.model_dump(include={"env", "model", "teams", "algo", "seed"}, exclude_unset=True)
         )
 
-    def packed(self) -> tuple[Self, dict[str, Path]]:
+    def packed(self, is_new: bool) -> tuple[Self, dict[str, Path]]:
         from ...pettingzoo_envs.loading import pack_game
         from ...pettingzoo_envs.loading_names import built_in_name
         from ...rl.plan import make_plan
         from ...rl.stored_config import portable, resolved
-        from ...rl.teams import check_teams
+        from ...rl.teams import check_talk, check_teams
         from ..data_source import local_path
         from .recording import Header
 
@@ -86,6 +86,8 @@ class CloneConfig(SupervisedConfig):
         game, files = pack_game(config.env.name, arguments=config.env.arguments)
         plan, _ = make_plan(config)
         check_teams(config, plan.teams)
+        if is_new:
+            check_talk(plan.teams)
         stored = resolved(portable(plan, game, files))
         filled = {
             "env": stored["env"],

@@ -67,6 +67,16 @@ def test_any_model_learns_the_recorded_actions(by_task, model):
     assert score(run, "episode_length", episodes=4) <= 4
 
 
+def test_talk_without_exchanges_is_refused_unless_the_run_exists(by_task, monkeypatch):
+    settings = {"data": by_task, "samples": 32, "model": {"name": "shared", "talk": True, "exchanges": 0}}
+    with pytest.raises(InputError, match="no round of messages"):
+        supervised.train("clone", ONE_CORE | settings, out="run")
+    with monkeypatch.context() as earlier_version:
+        earlier_version.setattr("huddle.rl.teams.check_talk", lambda teams: None)
+        supervised.train("clone", ONE_CORE | settings, out="run")
+    assert supervised.train("clone", ONE_CORE | settings, out="run", carry_on=True).finished
+
+
 def test_ppo_goes_on_from_the_clones_policy_critic_and_scales():
     game = {"env": {"name": f"{TOYS}:Toy"}}
     record_function(

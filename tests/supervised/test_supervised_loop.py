@@ -16,8 +16,10 @@ from huddle.experiment.interrupts import Interrupted
 from huddle.experiment.run_folder import RunFolder
 from huddle.supervised import evaluate, load_run, resume, train
 from huddle.supervised.config import OptimConfig, load_config
+from huddle.supervised.data import at_most
 from huddle.supervised.figures import Weighted, bootstrap, estimate, per_sample
 from huddle.supervised.presets import PRESET_FOLDER
+from huddle.supervised.task import Stage
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +53,7 @@ def test_a_task_learns_and_reports_its_test_split():
     assert evaluate(run, {"evaluation.samples": 7})["samples"] == 7
 
 
-@pytest.mark.parametrize("optimiser", ["adam", "sgd", "rmsprop"])
+@pytest.mark.parametrize("optimiser", ["adam", "sgd", "rmsprop", "soap"])
 def test_a_run_stopped_in_each_stage_resumes_exactly(optimiser):
     changes = {"staged": True, "dropout": 0.1, "samples": 2400, "optim.name": optimiser, "optim.lr": 0.01}
     whole = train(LINE, changes, out="whole")
@@ -92,6 +94,39 @@ def test_a_stage_ends_on_its_criterion_and_the_next_grows_the_model_and_freezes_
     assert rows_of(first)[-1]["samples"] >= 6000
     assert np.array_equal(before["base.1.weight"], after["base.1.weight"])
     assert not np.array_equal(before["extra.weight"], after["extra.weight"])
+
+
+def test_a_budget_that_is_spent_already_ends_the_run_without_an_update():
+    cut = train(
+        LINE, {"validation.every": 6000}, out="cut", on_progress=lambda progress: progress.done >= 300
+    )
+    before, rows = weights_of(cut, "model/latest"), rows_of(cut)
+    ended = resume(cut, {"samples": 100})
+    assert ended.finished and ended.samples == cut.samples and ended.evaluation and rows_of(ended) == rows
+    assert same(weights_of(ended), before) and same(weights_of(ended, "model/latest"), before)
+
+    staged = train(LINE, {"staged": True}, out="staged", on_progress=lambda progress: progress.done >= 300)
+    with pytest.raises(InputError, match="nothing for the stage fine"):
+        resume(staged, {"samples": 100})
+    assert RunFolder.open(staged).read_config()["samples"] == 6000
+
+
+def test_a_stage_has_its_own_data_cap_and_calibration(monkeypatch):
+    seen, stages = [], [Stage("coarse", most=60), Stage("fine", trains=("extra",))]
+    monkeypatch.setattr(LineTask, "stages", lambda _: stages)
+    monkeypatch.setattr(LineTask, "stage_data", lambda _, data, stage: at_most(data, stage.most and 20))
+    monkeypatch.setattr(LineTask, "calibrate", lambda _, model, data: seen.append(len(data)))
+    rows = rows_of(train(LINE, {"samples": 300, "validation.every": 1000}))
+    assert [row["samples"] for row in rows if row["stage"] == 0] == [20, 40, 60]
+    assert seen == [20, 40] and rows[-1]["samples"] == 300
+
+
+def test_a_secret_is_private_and_not_passed_on(monkeypatch):
+    monkeypatch.setattr(LineConfig, "secrets", ("secret",))
+    first = train(LINE, {"samples": 30})
+    second = train(LINE, {"samples": 30, "init_from": first}, out="second")
+    assert load_run(first)[0].kept["secret"] != load_run(second)[0].kept["secret"]
+    assert Path(second).stat().st_mode & 0o077 == 0
 
 
 def test_patience_finishes_a_run_early_and_a_larger_budget_carries_on():
