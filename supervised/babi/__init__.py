@@ -1,0 +1,1 @@
+"""Question answering on bAbI stories, with a stream for each sentence."""
