@@ -12,6 +12,11 @@ if TYPE_CHECKING:
 # name: (its settings, which import no torch; the task; what `huddle list` says). Modules are in this package.
 TASKS: dict[str, tuple[str, str, str]] = {
     "babi": ("babi.config:BabiConfig", "babi.task:BabiTask", "Answer questions about short stories"),
+    "bag_to_sequence": (
+        "word_order.config:WordOrderConfig",
+        "word_order.task:WordOrderTask",
+        "Put shuffled words back in order",
+    ),
     "clone": ("cloning.config:CloneConfig", "cloning.task:CloneTask", "Imitate recorded episodes of a game"),
     "fingerprint": (
         "fingerprint.config:FingerprintConfig",

@@ -1,0 +1,1 @@
+"""Putting shuffled words back in order, with a stream for each word."""
