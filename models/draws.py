@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from .stability import gaussian_divergence, stability_divergence
 from .team import Columns, column_name
 
 IMPOSSIBLE = -1e9  # the logit of an illegal option; finite, so that 0 * log(0) is 0
@@ -35,7 +36,20 @@ class Choice(NamedTuple):
     log_prob: Tensor  # [B, T, n]
     entropy: Tensor  # [B, T, n]
     mask: Tensor  # bool [B, T, n]: where it counts
-    first_slot: int = 0  # where its n slots begin among the team's N
+    first_slot: int  # where its n slots begin among the team's N
+    parameters: tuple[Tensor, ...]  # log-probabilities [B, T, n, K, A], or mean and log deviation
+
+    def over_team(self, part: Tensor, slots: int) -> Tensor:
+        """[B, T, n] -> [B, T, N], with 0 where the choice does not count."""
+        part = torch.where(self.mask, part, 0.0)
+        after = slots - self.first_slot - part.shape[2]
+        return pad(part, (self.first_slot, after)) if self.first_slot or after else part
+
+    def divergence(self, other: "Choice") -> Tensor:
+        """KL(this distribution || the other's), [B, T, n]."""
+        if self.value.is_floating_point():
+            return gaussian_divergence(*self.parameters, *other.parameters)
+        return stability_divergence(*self.parameters, *other.parameters).sum(-1)
 
 
 class Draws:
@@ -79,7 +93,7 @@ class Draws:
         log_prob = torch.where(options == value, log_probs, 0.0).sum(0).sum(-1)
         surprise = -log_probs if prior is None else prior.view_as(options) - log_probs
         entropy = (log_probs.exp() * surprise).sum(0).sum(-1)
-        self.choices[name] = Choice(value, log_prob, entropy, mask, first_slot)
+        self.choices[name] = Choice(value, log_prob, entropy, mask, first_slot, (log_probs.movedim(0, -1),))
         if self.probes is not None:
             self.probe(name, log_probs.exp().movedim(0, -1), "probabilities")
         return value
@@ -90,22 +104,25 @@ class Draws:
         value = self.replay[name] if name in self.replay else (mean + std * self.noise[name]).detach()
         log_scale = (log_std + 0.5 * math.log(2 * math.pi)).expand_as(mean)
         log_prob = -(0.5 * ((value - mean) / std).square() + log_scale).sum(-1)
-        self.choices[name] = Choice(value, log_prob, (log_scale + 0.5).sum(-1), mask, first_slot)
+        entropy = (log_scale + 0.5).sum(-1)
+        self.choices[name] = Choice(value, log_prob, entropy, mask, first_slot, (mean, log_std))
         self.probe(name, mean, "mean")
         self.probe(name, std.expand_as(mean), "std")
         return value
 
     def joint(self, slots: int) -> tuple[Tensor, Tensor, Tensor]:
         """Each agent's log-probability and entropy over its choices, and if it made any. [B, T, N]."""
-
-        def spread(part: Tensor, choice: Choice) -> Tensor:  # [B, T, n] -> [B, T, N]
-            part = torch.where(choice.mask, part, 0.0)
-            after = slots - choice.first_slot - part.shape[2]
-            return pad(part, (choice.first_slot, after)) if choice.first_slot or after else part
-
         parts = [
-            [spread(part, choice) for part in (choice.log_prob, choice.entropy, choice.mask.float())]
+            [choice.over_team(part, slots) for part in (choice.log_prob, choice.entropy, choice.mask.float())]
             for choice in self.choices.values()
         ]
         log_prob, entropy, made = (reduce(torch.add, terms) for terms in zip(*parts, strict=True))
         return log_prob, entropy, made > 0
+
+    def divergence(self, other: "Draws", slots: int) -> Tensor:
+        """How far each agent's distributions are from those of another call, over its choices. [B, T, N]."""
+        parts = [
+            choice.over_team(choice.divergence(other.choices[name]), slots)
+            for name, choice in self.choices.items()
+        ]
+        return reduce(torch.add, parts)

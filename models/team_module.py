@@ -121,8 +121,17 @@ class TeamModule(TorchRLModule):
         return draws, thought._replace(memory=(thought.memory or {}) | memory), values
 
     def step(self, columns: Columns) -> Columns:
-        """From columns to columns. Choices found in `columns` are replayed, not drawn."""
-        return self._outputs(*self.unroll(columns))
+        """From columns to columns. Choices found in `columns` are replayed, not drawn.
+
+        Given "noisy/observation/..." too, it adds "instability": how far those move the policy, as a KL.
+        """
+        draws, thought, values = self.unroll(columns)
+        outputs = self._outputs(draws, thought, values)
+        if noisy := section(columns, "noisy"):
+            outputs["instability"] = draws.divergence(
+                self.unroll(columns | noisy)[0], columns["acts"].shape[2]
+            )
+        return outputs
 
     def inspect(self, columns: Columns) -> Columns:
         """`step`, with each choice's distribution and all that the model passed to `Draws.probe`."""

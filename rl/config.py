@@ -71,13 +71,15 @@ class AlgoConfig(Settings):
     gae_lambda: float = Field(default=0.9, ge=0, le=1)
     team_reward: float = Field(default=0.0, ge=0, le=1)  # 0: each agent's own reward; 1: the team's mean
     shaping: float = Field(default=0.0, ge=0)  # the weight of the game's training aid, where it has one
-    optimiser: Literal["adam", "rmsprop"] | None = None  # None: RMSProp for REINFORCE, else Adam
+    optimiser: Literal["adam", "soap", "rmsprop"] | None = None  # None: RMSProp for REINFORCE, else Adam
     clip: float = Field(default=0.2, gt=0)
     lr: float = Field(default=2e-3, gt=0)
     lr_final: float = Field(default=0.0, ge=0)
     entropy: float = Field(default=0.01, ge=0)
     entropy_final: float = Field(default=0.0, ge=0)
     value_weight: float = Field(default=0.5, ge=0)
+    stability: float = Field(default=0.0, ge=0)  # the weight of KL(policy || policy on noisy observations)
+    stability_noise: float = Field(default=0.3, gt=0)  # in units of each feature's spread
     max_grad_norm: float = Field(default=0.5, gt=0)
 
     @model_validator(mode="after")
@@ -113,6 +115,7 @@ class SpeedConfig(Settings):
 class EvaluationConfig(Settings):
     episodes: int | None = Field(default=None, ge=0, le=MAX_EPISODES)  # after training; None: fitted; 0: none
     max_steps: int = Field(default=10_000, ge=1)  # cuts an outside game's episodes
+    observation_noise: float = Field(default=0.0, ge=0)  # in units of each feature's spread
 
 
 class TrainConfig(RunConfig):

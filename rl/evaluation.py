@@ -44,7 +44,7 @@ def evaluate(
 
     `overrides` may change the game, as in env.n_agents=40, or anything else that `Playback` allows.
     """
-    playback = Playback.open(path, overrides)
+    playback = Playback.open(path, overrides, scoring=True)
     config = playback.config
     changed = flatten(parse_overrides(overrides))
     asked = config.evaluation.episodes if "evaluation.episodes" in changed else None
@@ -54,9 +54,10 @@ def evaluate(
 
     from .actor import acting_call
     from .block import Block
+    from .observation_noise import noisy_acting_call
     from .threads import Threads, single_threaded_torch
 
-    calls = {name: acting_call(module) for name, module in playback.modules(mute).items()}
+    modules, deviation = playback.modules(mute), config.evaluation.observation_noise
     most_games, limit = games_at_once(playback), step_limit(playback)
     blocks = 1 if playback.python_game else min(episodes, MOST_BLOCKS, 2 * -(-episodes // (2 * most_games)))
 
@@ -64,6 +65,11 @@ def evaluate(
         count = len(range(number, episodes, blocks))
         rounds = -(-count // most_games)
         games = playback.games(-(-count // rounds))
+        noise = np.random.default_rng([seeds.OBSERVATION_NOISE, config.seed, number])
+        calls = {
+            name: noisy_acting_call(module, deviation, noise) if deviation else acting_call(module)
+            for name, module in modules.items()
+        }
         try:
             block = Block(games, playback.teams, calls, [seeds.EVALUATION_GAMES, config.seed, number])
             random = None if greedy else np.random.default_rng([seeds.EVALUATION_NOISE, config.seed, number])

@@ -17,7 +17,7 @@ from .memory_use import process_memory
 from .modules import get_weights, module_spec, set_weights
 from .moments import Moments
 from .rollout import Rows
-from .team_trainer import TeamTrainer
+from .team_trainer import Peers, TeamTrainer
 from .threads import Threads
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class TeamLearner(TorchLearner):
     def configure_optimizers(self) -> None:
         self.trainers = {
             team.name: TeamTrainer(
-                cast(TeamModule, self.module[team.name]), self.plan, self.threads, self._add_up
+                cast(TeamModule, self.module[team.name]), self.plan, self.threads, Peers(self.learners)
             )
             for team in self.plan.learning_teams
         }
@@ -99,10 +99,6 @@ class TeamLearner(TorchLearner):
 
     def compute_loss_for_module(self, **kwargs: Any) -> Tensor:
         raise NotImplementedError("TeamLearner.update computes the loss, in loss.ppo_loss.")
-
-    def _add_up(self, tensor: Tensor) -> None:
-        if self.learners > 1:
-            torch.distributed.all_reduce(tensor)
 
     def _make_modules_ddp_if_necessary(self) -> None:
         """DDP refuses compiled code and unused parameters; one flat gradient is summed instead."""

@@ -29,9 +29,7 @@ def ppo_loss(module: TeamModule, batch: Columns, coefficients: Tensor) -> tuple[
     error = torch.where(alive, now["values"] - batch["returns"], 0.0) / module.critic.returns.std
     value_loss = 0.5 * error.square()
 
-    loss = policy_loss + value_weight * value_loss - entropy_weight * now["entropy"]
-    if "extra_loss" in now:
-        loss = loss + torch.where(chose, now["extra_loss"], 0.0)
+    loss = _with_extras(policy_loss + value_weight * value_loss - entropy_weight * now["entropy"], now, batch)
     sums = (chose, alive, policy_loss, value_loss, now["entropy"], ratio - 1 - log_ratio, clipped & chose)
     return loss.sum(), _totals(sums)
 
@@ -40,9 +38,18 @@ def label_loss(module: TeamModule, batch: Columns) -> tuple[Tensor, Tensor]:
     """The cross-entropy of the actions that the game calls right, and the `SUMS`."""
     now = module.step(batch | {f"choice/{name}": part for name, part in section(batch, "label").items()})
     chose, nothing = now["chose"], torch.zeros_like(now["log_prob"])
-    loss = torch.where(chose, now.get("extra_loss", nothing) - now["log_prob"], 0.0)
+    loss = _with_extras(torch.where(chose, -now["log_prob"], 0.0), now, batch)
     sums = (chose, batch["alive"], loss, nothing, now["entropy"], nothing, nothing)
     return loss.sum(), _totals(sums)
+
+
+def _with_extras(loss: Tensor, now: Columns, batch: Columns) -> Tensor:
+    """Add the model's own loss and the stability loss, where there are any."""
+    if "extra_loss" in now:
+        loss = loss + torch.where(now["chose"], now["extra_loss"], 0.0)
+    if "instability" in now:
+        loss = loss + batch["stability"] * now["instability"]
+    return loss
 
 
 def _totals(terms: tuple[Tensor, ...]) -> Tensor:

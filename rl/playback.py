@@ -35,7 +35,7 @@ class Playback:
     model_folder: Path | None
 
     @classmethod
-    def open(cls, path: str | Path, overrides: Overrides = None) -> "Playback":
+    def open(cls, path: str | Path, overrides: Overrides = None, *, scoring: bool = False) -> "Playback":
         """The run's newest checkpoint. `overrides` may change the game, or anything else in MAY_CHANGE."""
         saved = SavedTeams.load(path)
         config = load_config(saved.config, overrides)
@@ -45,6 +45,8 @@ class Playback:
                 raise InputError(
                     f"{key} has no effect on a trained team. Change env.*, seed or evaluation.max_steps."
                 )
+        if "evaluation.observation_noise" in changed and not scoring:
+            raise InputError("Only `huddle eval` takes evaluation.observation_noise.")
         folder = UserCode.read(saved.folder.game_folder()).folder
         game_folder = None if "env.name" in changed else folder
         if "env.name" not in changed:

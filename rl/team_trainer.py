@@ -1,6 +1,6 @@
 """The update of one team's module, on one learner's share of a batch."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,21 +12,34 @@ from .fast_call import FastCall
 from .loss import SUMS, learning
 from .minibatches import Chunk, Minibatches, to_device
 from .moments import Moments
+from .observation_noise import noisy_observations
 from .optimiser import BETAS, FlatAdam
 from .plan import Plan
 from .rollout import Rows
+from .soap import Soap
 from .threads import Threads
 
 
-class TeamTrainer:
-    """`add_up` sums a tensor over all learners, in place."""
+class Peers(NamedTuple):
+    """The learners of a run. Both calls work in place."""
 
-    def __init__(
-        self, module: TeamModule, plan: Plan, threads: Threads, add_up: Callable[[Tensor], object]
-    ) -> None:
-        self.module, self.algo, self.threads, self.add_up = module, plan.config.algo, threads, add_up
-        usual = "rmsprop" if self.algo.name == "reinforce" else "adam"
-        self.optimiser = FlatAdam(module, BETAS[self.algo.optimiser or usual])
+    learners: int = 1
+
+    def add_up(self, tensor: Tensor) -> None:
+        if self.learners > 1:
+            torch.distributed.all_reduce(tensor)
+
+    def broadcast(self, tensor: Tensor) -> None:
+        """From the first learner."""
+        if self.learners > 1:
+            torch.distributed.broadcast(tensor, 0)
+
+
+class TeamTrainer:
+    def __init__(self, module: TeamModule, plan: Plan, threads: Threads, peers: Peers) -> None:
+        self.module, self.algo, self.threads, self.peers = module, plan.config.algo, threads, peers
+        name = self.algo.optimiser or ("rmsprop" if self.algo.name == "reinforce" else "adam")
+        self.optimiser = Soap(module, peers.broadcast) if name == "soap" else FlatAdam(module, BETAS[name])
         self.device = self.optimiser.weights.device
         compiled = plan.wants_compiling(len(self.optimiser.weights))
         self.call = FastCall(module, learning, bfloat16=plan.wants_bfloat16(), compiled=compiled)
@@ -61,6 +74,10 @@ class TeamTrainer:
         scale = (advantages.mean[0], advantages.variance[0] ** 0.5 + 1e-12)
         coefficients = np.array([algo.clip, algo.entropy_at(progress), algo.value_weight, *scale], np.float32)
         batch, fixed = self._joined(blocks), {"coefficients": to_device(coefficients, self.device)}
+        if algo.stability:
+            noisy = noisy_observations(module, batch, algo.stability_noise, random)
+            batch |= {f"noisy/{name}": column for name, column in noisy.items()}
+            fixed["stability"] = torch.tensor([algo.stability], device=self.device)
         may_pack = module.takes_any_team_size and not module.reads_neighbours
         minibatches = Minibatches(batch, algo.minibatches, self.threads.count, may_pack=may_pack)
         sums = torch.zeros(len(SUMS), device=self.device)
@@ -80,7 +97,7 @@ class TeamTrainer:
         totals = torch.zeros(len(self.optimiser.weights) + len(SUMS), device=self.device)
         for part in self.threads.map(work, shares):
             totals += part
-        self.add_up(totals)
+        self.peers.add_up(totals)
         gradient, sums = totals[: -len(SUMS)], totals[-len(SUMS) :]
         return gradient / sums[0].clamp(min=1), sums
 

@@ -13,7 +13,7 @@ from huddle.rl.block import Block
 from huddle.rl.config import load_config
 from huddle.rl.modules import build_module
 from huddle.rl.plan import make_plan
-from huddle.rl.team_trainer import TeamTrainer
+from huddle.rl.team_trainer import Peers, TeamTrainer
 from huddle.rl.threads import Threads
 from huddle.rl.user_code import make_games
 
@@ -35,10 +35,7 @@ def test_updates_equal_the_cpus(model):
     (team,) = plan.teams
     modules = [build_module(team, plan.spec, plan.critic_of(team), None) for _ in range(3)]
     block = Block(make_games(plan.config, 32), plan.teams, {team.name: acting_call(modules[0])}, [0])
-    trainers = [
-        TeamTrainer(module, plan, Threads(2), lambda tensor: None)
-        for module in (modules[1], modules[2].cuda())
-    ]
+    trainers = [TeamTrainer(module, plan, Threads(2), Peers()) for module in (modules[1], modules[2].cuda())]
     for iteration in range(3):
         sample = block.sample(plan.config.algo, plan.sequence, np.random.default_rng(iteration))
         rows = sample.rows[team.name]

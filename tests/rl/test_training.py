@@ -66,9 +66,9 @@ def test_a_seed_fixes_the_weights(tmp_path):
     assert not ray.is_initialized()
 
 
-@pytest.mark.parametrize("preset", ["traffic_junction", "simple_spread"])
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path, preset):
-    settings = SMALL | {"model.cell": "lstm"}
+@pytest.mark.parametrize(("preset", "optimiser"), [("traffic_junction", "soap"), ("simple_spread", "adam")])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, preset, optimiser):
+    settings = SMALL | {"model.cell": "lstm", "algo.optimiser": optimiser}
     whole = train(preset, settings, out=tmp_path / "whole")
     half = train(preset, settings, out=tmp_path / "half", on_progress=lambda p: p.row["env_steps"] >= 1024)
     assert not half.finished
@@ -171,6 +171,7 @@ class TestSeveralProcesses:
     def test_two_runners_and_two_learners_learn_and_repeat_exactly(self, tmp_path):
         workers = {"resources.runners": 2, "resources.learners": 2, "resources.cpus": 4}
         settings = {"env.name": TELL, "steps": 8192, "algo.games": 8, "evaluation.episodes": 300}
+        settings |= {"algo.optimiser": "soap"}  # whose learners also share their bases
         run = train(settings | workers, out=tmp_path / "run")
         assert run.evaluation["metrics"]["success_rate"]["mean"] > 0.95
         assert [row["env_steps"] for row in rows(run)] == list(range(256, 8193, 256))
