@@ -29,6 +29,7 @@ class Chase(NamedTuple):
     mode: int
     explore_bonus: float
     approach_bonus: float
+    clock_cost: float
 
 
 class World(NamedTuple):
@@ -171,6 +172,8 @@ def advance_games(batch: Batch, world: World, crowd: np.ndarray, chase: Chase, a
                 batch.rewards[b, i] = 0.0 if arrived else STEP_PAY
             else:
                 batch.rewards[b, i] = -STEP_PAY if batch.acts[b, i] else pay_on_prey(chase.mode, arrived)
+            if i < predators and not caught:
+                world.shaping[b, i] -= chase.clock_cost
             batch.first[b, i], batch.terminated[b, i], batch.truncated[b, i] = False, ends, cut
         batch.done[b] = ends or cut
         found_at = world.search[b, FOUND_AT]

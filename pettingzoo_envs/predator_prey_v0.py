@@ -48,6 +48,7 @@ class ChaseSettings(Settings):
     # The weights of `Outcome.shaping`, which only `algo.shaping` pays:
     explore_bonus: float = Field(default=0.05, ge=0, le=1_000)  # for a window's width of new cells
     approach_bonus: float = Field(default=0.05, ge=0, le=1_000)  # for a step towards a prey that was found
+    clock_cost: float = Field(default=0.0, ge=0, le=1_000)  # to all predators, for a step that any is missing
 
     @model_validator(mode="after")
     def _all_fit(self) -> Self:
@@ -72,7 +73,7 @@ class PredatorPrey(BatchedGame):
         self.settings = settings = self.settings.with_defaults()
         predators, size, vision = settings.n_agents, settings.size, settings.vision
         agents = tuple(f"predator_{slot}" for slot in range(predators)) + ("prey",) * settings.talking_prey
-        bonuses = float(settings.explore_bonus), float(settings.approach_bonus)
+        bonuses = float(settings.explore_bonus), float(settings.approach_bonus), float(settings.clock_cost)
         self._chase = Chase(size, vision, settings.max_steps, MODES[settings.mode], *bonuses)
         self._world = World(
             bodies=np.zeros((self.games, predators + 1, 2), np.int32),

@@ -114,6 +114,7 @@ class SlowGame:
                 self.seen |= new
                 shaping.append(settings.explore_bonus * len(new) / (2 * settings.vision + 1))
         there = self.predators.count(self.prey)
+        shaping = [paid - settings.clock_cost * (there < len(self.predators)) for paid in shaping]
         prize = {"mixed": 0, "cooperative": 0.05 * there, "competitive": 0.05 / max(there, 1)}[settings.mode]
         rewards = [prize if place == self.prey else -0.05 for place in self.predators]
         if settings.talking_prey:
@@ -125,8 +126,8 @@ class SlowGame:
 @pytest.mark.parametrize(
     "settings",
     [
-        {"level": "easy", "size": 3},
-        {"size": 5, "mode": "cooperative", "talking_prey": True},
+        {"level": "easy", "size": 3, "clock_cost": 0.2},
+        {"size": 5, "mode": "cooperative", "talking_prey": True, "clock_cost": 0.1},
         {"size": 7, "vision": 2, "n_agents": 2, "mode": "competitive", "approach_bonus": 0.3},
     ],
 )
