@@ -2,13 +2,14 @@
 env:
   name: traffic_junction
   level: hard
+  rules: ic3net
   ramp_start: 0.02
   ramp_end: 0.2
-  rules: ic3net
-steps: 24e6
+steps: 5e6
 model:
   exchanges: 3
 algo:
+  optimiser: soap
   epochs: 1
   minibatches: 8
   gamma: 0.8

@@ -1,22 +1,25 @@
 # Five a side, each team starting within the paper's 5x5 square
 env:
   name: combat
-  win_bonus: 0
   mask_unseen: true
+  win_bonus: 0.5
+  wound_cost: 0.03
+  together_bonus: 0.15
   spawn: 5
-steps: 20e6
+steps: 24e6
 model:
   cell: gru
   memory: between
 algo:
+  optimiser: soap
   critic: central
-  games: 512
+  games: 256
   epochs: 1
-  minibatches: 4
+  minibatches: 8
   gamma: 0.99
-  gae_lambda: 0.85
+  gae_lambda: 0.6
   shaping: 1
-  lr: 3e-3
-  entropy: 0.015
+  lr: 8e-3
+  entropy: 0.04
 evaluation:
   episodes: 10000

@@ -2,18 +2,24 @@
 env:
   name: predator_prey
   level: hard
-steps: 14e6
+  explore_bonus: 0.03
+  approach_bonus: 0.03
+  clock_cost: 0.3
+steps: 4e6
 model:
   cell: gru
   memory: between
+  agent_ids: true
 algo:
-  games: 512
+  optimiser: soap
+  critic: central
+  games: 256
   epochs: 1
   minibatches: 8
   gamma: 0.97
-  gae_lambda: 0.85
-  team_reward: 0.8
-  shaping: 0.3
+  gae_lambda: 0.6
+  team_reward: 0.9
+  shaping: 1
   lr: 5e-3
   entropy: 0.05
 evaluation:
