@@ -1,0 +1,168 @@
+"""Events in the TrackML challenge's format: EVENT-hits.csv, EVENT-truth.csv and EVENT-particles.csv."""
+
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ...experiment.errors import InputError
+from ..tables import Table, read_table
+from .config import EventsConfig
+from .hits import MAX_COORDINATE, NOISE, Hits, cylindrical
+
+log = logging.getLogger(__name__)
+
+FILE = re.compile(
+    r"(.*?)[-_]?(hits|truth|particles)\.(parquet|(csv|tsv|txt)(\.gz|\.bz2|\.zst)?)", re.IGNORECASE
+)
+COLUMNS = {
+    "hits": ("hit_id", "x", "y", "z", "volume_id", "layer_id"),
+    "truth": ("hit_id", "particle_id"),
+    "particles": ("particle_id", "px", "py"),
+}
+EXPECTED = (
+    "An event is EVENT-hits.csv, EVENT-truth.csv and EVENT-particles.csv, plain or gzipped, as the TrackML "
+    "challenge published them (kaggle.com/c/trackml-particle-identification)."
+)
+
+Event = dict[str, Path]  # its files, by the keys of COLUMNS
+
+
+def find_events(data: Path, config: EventsConfig) -> list[Event]:
+    """The labelled events in a folder and those below it, or the one that a file belongs to."""
+    if data.is_file() and not FILE.fullmatch(data.name):
+        what = "an archive. Unpack it, and name the folder" if ".zip" in data.suffixes else "no event's file"
+        raise InputError(f"{data} is {what}. {EXPECTED}")
+    found = _files_by_event(data) if data.is_dir() else {data: event_of(data)}
+    events = [event for event in found.values() if "truth" in event]
+    if not events:
+        raise InputError(f"{data} holds no event with a truth file. {EXPECTED}")
+    if unlabelled := [name for name, event in found.items() if "truth" not in event]:
+        log.warning(
+            "Passing over %d event(s) with no truth file, such as %s.", len(unlabelled), unlabelled[0]
+        )
+    for event in events[: config.events]:
+        for kind in ("hits", "particles")[: 1 + _cuts_on_momentum(config)]:
+            if kind not in event:
+                raise InputError(f"{event['truth']} has no {kind} file beside it. {EXPECTED}")
+    return events[: config.events]
+
+
+def event_of(file: Path) -> Event:
+    """The files beside `file` that belong to its event."""
+    match = FILE.fullmatch(file.name)
+    return _files_by_event(file.parent, "*").get(file.parent / f"{match[1]}-*", {}) if match else {}
+
+
+def read_event(event: Event, config: EventsConfig) -> tuple[Hits, np.ndarray]:
+    """The hits on `config.layers`, and their ids. With a truth file they are labelled, and selected."""
+    table = _Columns(event["hits"], "hits")
+    ids, volumes, layers = table.unique("hit_id"), table.integers("volume_id"), table.integers("layer_id")
+    layer = np.full(len(ids), -1)
+    for number, (volume, within) in enumerate(config.layers):
+        layer[(volumes == volume) & (layers == within)] = number
+    if (layer < 0).all():
+        present = np.unique(np.stack([volumes, layers], 1), axis=0)[:12].tolist()
+        raise InputError(
+            f"{event['hits']} has no hit on dataset.layers. Set that to pairs of volume_id and layer_id from "
+            f"the inside out. The file has, for instance, {present}."
+        )
+    position = cylindrical(np.stack([table.numbers(axis, MAX_COORDINATE) for axis in "xyz"], 1))
+    if (on_axis := (position[:, 0] == 0) & (layer >= 0)).any():
+        raise table.fault(on_axis, "x", "puts the hit on the beam line, where no layer is")
+    hits = Hits(position, layer, np.full(len(ids), NOISE), np.zeros(len(ids), int))
+    rows = np.flatnonzero(layer >= 0)
+    if "truth" in event:
+        truth = _Columns(event["truth"], "truth")
+        row, is_there = _look_up(truth.unique("hit_id"), ids)
+        if (lacking := ~is_there & (layer >= 0)).any():
+            raise table.fault(lacking, "hit_id", f"is not in {event['truth'].name}")
+        hits = hits._replace(particle=truth.integers("particle_id")[row])
+        rows = rows if config.raw else _selected(hits, rows, event, config)
+    rows = rows[np.argsort(ids[rows])]
+    return hits.take(rows), ids[rows]
+
+
+def _selected(hits: Hits, rows: np.ndarray, event: Event, config: EventsConfig) -> np.ndarray:
+    """As in HEP.TrkX: no noise, no slow particle, and only a particle's innermost hit on each layer."""
+    rows = rows[hits.particle[rows] != NOISE]
+    if _cuts_on_momentum(config):
+        if "particles" not in event:
+            raise InputError(f"{event['truth']} has no particles file beside it. {EXPECTED}")
+        particles = _Columns(event["particles"], "particles")
+        row, is_there = _look_up(particles.unique("particle_id"), hits.particle[rows])
+        if not is_there.all():
+            raise InputError(
+                f"{event['particles']} lacks particle {hits.particle[rows][~is_there][0]} of "
+                f"{event['truth'].name}, so its momentum is unknown. dataset.min_pt=0 needs none."
+            )
+        rows = rows[np.hypot(particles.numbers("px"), particles.numbers("py"))[row] > config.min_pt]
+    rows = rows[np.lexsort((hits.position[rows, 0], hits.layer[rows], hits.particle[rows]))]
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = (np.diff(hits.particle[rows]) != 0) | (np.diff(hits.layer[rows]) != 0)
+    return rows[is_first]
+
+
+def _cuts_on_momentum(config: EventsConfig) -> bool:
+    return config.min_pt > 0 and not config.raw
+
+
+def _look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row of each wanted key, and whether it is there at all."""
+    order = np.argsort(keys)
+    rows = order.take(keys[order].searchsorted(wanted), mode="clip")
+    return rows, keys[rows] == wanted
+
+
+def _files_by_event(folder: Path, pattern: str = "**/*") -> dict[Path, Event]:
+    """Of a file that is there both packed and unpacked, the unpacked one counts."""
+    events: dict[Path, Event] = {}
+    for path in sorted(folder.glob(pattern)):
+        is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
+        if (match := FILE.fullmatch(path.name)) and not is_hidden:
+            events.setdefault(path.parent / f"{match[1]}-*", {}).setdefault(match[2].lower(), path)
+    return events
+
+
+class _Columns:
+    """A table whose columns are asked for by name, and have no empty cell."""
+
+    def __init__(self, path: Path, kind: str) -> None:
+        wanted = {_plain(name): name for name in COLUMNS[kind]}
+        self.table: Table = read_table(path, is_expected=lambda title: _plain(title) in wanted)
+        titles = [_plain(title) for title in self.table.header or []]
+        for title, name in wanted.items():
+            if titles.count(title) != 1:
+                raise InputError(
+                    f"{path} has {'more than one' if title in titles else 'no'} column {name}. "
+                    f"A {kind} file needs a header with {', '.join(COLUMNS[kind])}."
+                )
+        self.place = {name: titles.index(title) for title, name in wanted.items()}
+
+    def numbers(self, name: str, limit: float = np.inf) -> np.ndarray:
+        values = self.table.numbers(self.place[name])
+        if (unfit := ~(np.abs(values) <= limit)).any():
+            raise self.fault(
+                unfit, name, "is empty" if np.isnan(values[unfit][0]) else f"is past {limit:,.0f}"
+            )
+        return values
+
+    def integers(self, name: str) -> np.ndarray:
+        return self.table.integers(self.place[name])
+
+    def unique(self, name: str) -> np.ndarray:
+        values = self.integers(name)
+        repeats = np.ones(len(values), bool)
+        repeats[np.unique(values, return_index=True)[1]] = False
+        if repeats.any():
+            raise self.fault(repeats, name, "is there twice. Each event needs files of its own")
+        return values
+
+    def fault(self, rows: np.ndarray, name: str, what: str) -> InputError:
+        return self.table.fault(int(rows.argmax()), self.place[name], what)
+
+
+def _plain(title: str) -> str:
+    """'Hit ID' is hit_id, and 'x [mm]' is x."""
+    return re.sub(r"[(\[](mm|gev(/c)?)[)\]]|[\W_]", "", title.lower())
