@@ -20,7 +20,7 @@ def partners(labels: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def triplet_gaps(queries: Tensor, others: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """d(q, p) - d(q, n) for each query q, its partner p and each n, and whether that is a triplet. Both [B, B].
+    """d(q, p) - d(q, n) for each query q, its partner p and each n, and whether n makes a triplet: [B, B].
 
     `queries` and `others`, [B, D], embed the same images, perhaps in different conditions.
     """

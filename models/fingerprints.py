@@ -30,6 +30,12 @@ def respond(network: Callable[[Tensor], Tensor], images: Tensor, shifts: Tensor)
     return logits[:, 0], directions[:, 1:] - directions[:, :1]
 
 
-def mismatches(responses: Tensor, expected: Tensor) -> Tensor:
-    """[B, K]: the mean distance of an image's responses from each class's. The least is its score."""
-    return torch.cdist(responses, expected[None]).mean(1)
+def examine(
+    network: Callable[[Tensor], Tensor], images: Tensor, shifts: Tensor, expected: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The logits, and the mean distance of the responses from each class's. Both [B, K].
+
+    The least of an image's distances is its mismatch, by which it is accepted or rejected.
+    """
+    logits, responses = respond(network, images, shifts)
+    return logits, torch.cdist(responses, expected[None]).mean(1)

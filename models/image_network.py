@@ -17,15 +17,21 @@ class ImageNetwork(nn.Module):
     threshold: Tensor
 
     def __init__(
-        self, shape: Sequence[int], outputs: int, channels: Sequence[int], depth: int, width: int
+        self,
+        shape: Sequence[int],
+        outputs: int,
+        channels: Sequence[int],
+        depth: int,
+        width: int,
+        batch_norm: bool,
     ) -> None:
         super().__init__()
         rows, columns, inputs = shape
         layers = []
         for level, count in enumerate(channels):
-            layers += _convolution(inputs, count, kernel=3 if level else 4, stride=2)
+            layers += _convolution(inputs, count, batch_norm, kernel=3 if level else 4, stride=2)
             for _ in range(depth - 1 if 0 < level < len(channels) - 1 else 0):
-                layers += _convolution(count, count, kernel=3, stride=1)
+                layers += _convolution(count, count, batch_norm, kernel=3, stride=1)
             rows, columns = ((side + 1) // 2 if level else side // 2 for side in (rows, columns))
             inputs = count
         if max(rows, columns) > MOST_CELLS:
@@ -51,6 +57,6 @@ class ImageNetwork(nn.Module):
         return self.outputs(self.features(images))
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=False)
-    return [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+def _convolution(inputs: int, outputs: int, batch_norm: bool, kernel: int, stride: int) -> list[nn.Module]:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=not batch_norm)
+    return [convolution, nn.BatchNorm2d(outputs) if batch_norm else nn.Identity(), nn.ReLU(inplace=True)]

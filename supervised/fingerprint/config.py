@@ -10,7 +10,7 @@ from ..images.config import ImageConfig
 
 SHIFTS = "fingerprints"  # their name among the task's kept values
 
-AttackName = Literal["fgsm", "bim_a", "bim_b", "jsma", "cw", "adaptive"]
+AttackName = Literal["fgsm", "bim_a", "bim_b", "jsma", "cw", "adaptive", "recovered"]
 
 
 class Defaults(NamedTuple):
@@ -39,7 +39,7 @@ class FingerprintSettings(Settings):
 class AttackConfig(TestConfig):
     attacks: list[AttackName] = Field(default_factory=lambda: list(get_args(AttackName)))
     successes: int = Field(default=500, ge=1)  # attacks go on until so many have succeeded
-    slow_successes: int = Field(default=100, ge=1)  # the same for jsma, cw and adaptive
+    slow_successes: int = Field(default=100, ge=1)  # the same for all but fgsm and bim
     radius: float | None = Field(default=None, gt=0, le=1)  # of fgsm and bim, in the maximum norm
     bim_step: float | None = Field(default=None, gt=0, le=1)
     bim_steps: int = Field(default=50, ge=1)

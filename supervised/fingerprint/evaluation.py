@@ -12,7 +12,7 @@ from torch import Tensor
 from ...experiment.statistics import Estimate, mean_interval
 from ...models.image_network import ImageNetwork
 from ..data import Dataset, Subset
-from .adaptive import adaptive
+from .adaptive import adaptive, stand_in_shifts
 from .detection import auc
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Attack = Callable[[Tensor, Tensor], Tensor]  # images and their labels -> attempts
-SLOW = ("jsma", "cw", "adaptive")
+SLOW = ("jsma", "cw", "adaptive", "recovered")
 MOST_TRIES = 10  # for each success that is asked for
 LEAST_ROUND = 16  # images attacked together, once nearly enough have succeeded
 
@@ -62,7 +62,9 @@ def evaluate_attacks(task: "FingerprintTask", model: ImageNetwork, data: Dataset
     return metrics
 
 
-def _attack_until(task: "FingerprintTask", model: ImageNetwork, victims: Dataset, name: str, wanted: int) -> Scores:
+def _attack_until(
+    task: "FingerprintTask", model: ImageNetwork, victims: Dataset, name: str, wanted: int
+) -> Scores:
     """Attack one image after another, until `wanted` are misclassified or none is left."""
     attack, rounds, start = _attack(task, model, name), [], 0
     while wanted > 0 and start < len(victims):
@@ -83,7 +85,7 @@ def _scores(task: "FingerprintTask", model: ImageNetwork, data: Dataset, attack:
         ranked = logits.sort(1, descending=True).values
         doubt = ranked[:, 1:].logsumexp(1) - ranked[:, 0]
         change = (images - originals).flatten(1).norm(dim=1)
-        parts.append((logits.argmax(1) == labels, mismatch.amin(1), doubt, change))
+        parts.append((logits.argmax(1) == labels, mismatch, doubt, change))
     return Scores(*(torch.cat(each).cpu().numpy() for each in zip(*parts, strict=True)))
 
 
@@ -93,16 +95,20 @@ def _attack(task: "FingerprintTask", model: ImageNetwork, name: str) -> Attack:
     settings, defaults = task.config.evaluation, task.defaults
     radius, step = settings.radius or defaults.radius, settings.bim_step or defaults.step
     iterate = partial(bim, model, radius=radius, step=step, steps=settings.bim_steps)
+    radius_of_evasion = settings.adaptive_radius or defaults.adaptive_radius
+    evade = partial(
+        adaptive, model, expected=task.expected, radius=radius_of_evasion, steps=settings.adaptive_steps
+    )
+
+    def recovered(images: Tensor, labels: Tensor) -> Tensor:
+        return evade(images, labels, stand_in_shifts(model, images, labels, task.expected, task.shift_bounds))
+
     return {
         "fgsm": partial(fgsm, model, radius=radius),
         "bim_a": partial(iterate, first=True),
         "bim_b": partial(iterate, first=False),
         "jsma": partial(jsma, model, share=settings.jsma_share),
         "cw": partial(carlini_wagner, model, rounds=settings.cw_rounds, steps=settings.cw_steps),
-        "adaptive": partial(
-            adaptive,
-            partial(task.examine, model),
-            radius=settings.adaptive_radius or defaults.adaptive_radius,
-            steps=settings.adaptive_steps,
-        ),
+        "adaptive": partial(evade, shifts=task.shifts),
+        "recovered": recovered,
     }[name]

@@ -2,7 +2,7 @@
 
 import copy
 import math
-import secrets
+from secrets import token_bytes
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 from ...experiment.errors import InputError
 from ...experiment.extras import require
 from ...experiment.statistics import Estimate
-from ...models.fingerprints import expected_responses, mismatches, respond
+from ...models.fingerprints import examine, expected_responses, respond
 from ...models.image_network import ImageNetwork
 from ..data import Dataset, Splits
 from ..figures import Figures
@@ -21,6 +21,8 @@ from ..images.task import ImageTask, Pictures
 from ..task import Batch, Stage, Step
 from .config import COLOUR, GREY, SHIFTS, Defaults, FingerprintConfig
 from .evaluation import evaluate_attacks
+
+SETTINGS = "fingerprint_settings"  # among the kept values
 
 
 class Verdicts(NamedTuple):
@@ -42,8 +44,14 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
         return torch.as_tensor(self.kept[SHIFTS], device=self.device)
 
     @property
+    def shift_bounds(self) -> tuple[float, float]:
+        """Grey images, whose background is often black, are only brightened."""
+        size = self.kept[SETTINGS]["size"]
+        return -size if self.is_colour else 0.0, size
+
+    @property
     def expected(self) -> Tensor:
-        scale = self.kept["fingerprint_settings"]["response"]
+        scale = self.kept[SETTINGS]["response"]
         return expected_responses(len(self.classes), scale).to(self.device)
 
     def read(self) -> Splits:
@@ -51,26 +59,35 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
             require("images", "foolbox")  # now, and not once training is over
         splits = super().read()
         if SHIFTS not in self.kept:
-            self.kept |= {SHIFTS: self._draw_shifts(), "fingerprint_settings": self._settings()}
+            self.kept[SETTINGS] = self._settings()
+            self.kept[SHIFTS] = self._draw_shifts()
         return splits
 
     def _settings(self) -> dict[str, float]:
         """Those that the weights are bound to."""
         settings, defaults = self.config.fingerprints, self.defaults
         size, response = settings.size or defaults.size, settings.response or defaults.response
-        return {"count": settings.count, "size": size, "response": response, "false_alarms": settings.false_alarms}
+        return {
+            "count": settings.count,
+            "size": size,
+            "response": response,
+            "false_alarms": settings.false_alarms,
+        }
 
     def _draw_shifts(self) -> np.ndarray:
         """From the operating system's randomness: the seed is logged, so it must play no part."""
         rows, columns, channels = self.shape
         shape = (self.config.fingerprints.count, channels, rows, columns)
-        draws = np.frombuffer(secrets.token_bytes(4 * math.prod(shape)), np.uint32).reshape(shape) / 2**32
-        return (self._settings()["size"] * (2 * draws - 1 if self.is_colour else draws)).astype(np.float32)
+        draws = np.frombuffer(token_bytes(4 * math.prod(shape)), np.uint32).reshape(shape) / 2**32
+        low, high = self.shift_bounds
+        return (low + (high - low) * draws).astype(np.float32)
 
     def build_model(self, stage: Stage) -> ImageNetwork:
-        for key, value in self.kept["fingerprint_settings"].items():
+        for key, value in self.kept[SETTINGS].items():
             if getattr(self.config.fingerprints, key) not in (None, value):
-                raise InputError(f"The model was trained with fingerprints.{key}={value}, which cannot change.")
+                raise InputError(
+                    f"The model was trained with fingerprints.{key}={value}, which cannot change."
+                )
         return super().build_model(stage)
 
     def loss(self, model: ImageNetwork, batch: Batch, step: Step) -> Figures:
@@ -83,13 +100,13 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
         return {"loss": loss, "fingerprint_loss": error, "accuracy": logits.argmax(1) == labels}
 
     def examine(self, model: ImageNetwork, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits [B, K], and the mismatch with each class's responses [B, K]."""
-        logits, responses = respond(model, images, self.shifts)
-        return logits, mismatches(responses, self.expected)
+        """The logits [B, K], and the mismatch [B]."""
+        logits, distances = examine(model, images, self.shifts, self.expected)
+        return logits, distances.amin(1)
 
     @torch.no_grad()
     def calibrate(self, model: ImageNetwork, validation: Dataset) -> None:
-        scores = [self.examine(model, self.images(*each))[1].amin(1) for each in self.batches(validation)]
+        scores = [self.examine(model, self.images(*each))[1] for each in self.batches(validation)]
         share = 1 - self.config.fingerprints.false_alarms
         model.threshold.copy_(torch.cat(scores).quantile(share, interpolation="higher"))
 
@@ -101,5 +118,5 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
         """Classify new images, and accept or reject each."""
         results = [self.examine(model, images) for images in self.new_images(pictures)]
         logits, mismatch = (torch.cat(each) for each in zip(*results, strict=True))
-        scores = mismatch.amin(1).cpu().numpy()
+        scores = mismatch.cpu().numpy()
         return Verdicts(self.names(logits), scores <= model.threshold.item(), scores)

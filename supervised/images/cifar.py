@@ -15,7 +15,9 @@ NAME = re.compile(r"(data_batch_[1-5]|test_batch)(\.bin)?")
 BATCHES = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
 CLASSES = np.array(["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"])
 PLANES, RECORD = (3, 32, 32), 1 + 3 * 32 * 32  # a binary record is a label and its image
-SOURCE = "CIFAR-10 comes as cifar-10-python.tar.gz or cifar-10-binary.tar.gz from cs.toronto.edu/~kriz/cifar.html."
+SOURCE = (
+    "CIFAR-10 comes as cifar-10-python.tar.gz or cifar-10-binary.tar.gz from cs.toronto.edu/~kriz/cifar.html."
+)
 ARRAY_PARTS = re.compile(
     r"numpy:(ndarray|dtype)|numpy\._?core\.(multiarray:_reconstruct|numeric:_frombuffer)|_codecs:encode"
 )

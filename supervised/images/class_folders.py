@@ -19,7 +19,9 @@ UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".svg", ".dcm", ".dng", ".cr
 
 def read_class_folders(files: list[File]) -> dict[str, Labelled]:
     """Empty if there is no image."""
-    _leave_out([file for file in files if file.parts[-1].lower().endswith(UNREAD_IMAGES)], "are no JPEG or PNG")
+    _leave_out(
+        [file for file in files if file.parts[-1].lower().endswith(UNREAD_IMAGES)], "are no JPEG or PNG"
+    )
     images = [file for file in files if file.parts[-1].lower().endswith(SUFFIXES)]
     if not images:
         return {}

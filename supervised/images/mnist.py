@@ -7,7 +7,8 @@ import re
 import numpy as np
 
 from ...experiment.errors import InputError
-from .files import UNPACKING_FAULTS, File
+from ..text.files import DAMAGE
+from .files import File
 from .pictures import Labelled
 
 # Mirrors and unpackers write train-images.idx3-ubyte for train-images-idx3-ubyte.
@@ -49,7 +50,7 @@ def _read_idx(file: File, axes: int) -> np.ndarray:
         content = file.read()
         if content[:2] == b"\x1f\x8b":  # some browsers unpack a download and keep its name
             content = gzip.decompress(content)
-    except UNPACKING_FAULTS as error:
+    except DAMAGE as error:
         raise damaged(str(error)) from None
     start = 4 + 4 * axes
     if len(content) < start or content[:4] != bytes([0, 0, 8, axes]):

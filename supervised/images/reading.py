@@ -12,10 +12,11 @@ import numpy as np
 
 from ...experiment.errors import InputError, unknown_name
 from ..data import ArrayData, split_rows
+from ..text.files import is_archive
 from .cifar import read_cifar
 from .class_folders import read_class_folders
 from .config import FORMATS, SMALLEST_SIDE, ImageDataConfig
-from .files import File, is_archive, list_archive, list_folder, most_bytes
+from .files import data_files, most_bytes
 from .mnist import read_mnist
 from .pictures import Labelled, Picture, Shape, as_pixels, opened
 
@@ -58,7 +59,9 @@ class ImageData:
         numbers = {name: number for number, name in enumerate(classes)}
         names = images.classes.tolist()
         if strange := set(names) - numbers.keys():
-            raise InputError(f"The model does not train on every class. {_unknown_class(min(strange), classes)}")
+            raise InputError(
+                f"The model does not train on every class. {_unknown_class(min(strange), classes)}"
+            )
         self.labels = np.array([numbers[name] for name in names], np.int64)
         self._pictures, self._shape, self._threads = images.pictures, shape, threads
 
@@ -70,7 +73,9 @@ class ImageData:
         pixels = np.empty((len(pictures), *shape), np.uint8)
 
         def fill(start: int) -> None:
-            pixels[start : start + CHUNK] = [as_pixels(each, shape) for each in pictures[start : start + CHUNK]]
+            pixels[start : start + CHUNK] = [
+                as_pixels(each, shape) for each in pictures[start : start + CHUNK]
+            ]
 
         with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(fill, range(0, len(pixels), CHUNK)))
@@ -97,10 +102,7 @@ def check_room(count: int, shape: Shape) -> None:
 
 
 def _read(path: Path) -> dict[str, Labelled]:
-    if path.is_dir():
-        files = list_folder(path)
-    else:
-        files = list_archive(path) if is_archive(path) else [File((path.name,), path)]
+    files = data_files(path)
     if found := read_mnist(files) or read_cifar(files) or read_class_folders(files):
         return found
     archives = [file.source for file in files if path.is_dir() and is_archive(file.source)]
@@ -122,7 +124,7 @@ def _split_each_class(classes: np.ndarray, validation: float, test: float) -> li
 
 
 def _mixed(images: Labelled) -> Labelled:
-    """Triplets are drawn within a batch, and attacks take the first images, so classes must not come in runs."""
+    """Classes must not come in runs: triplets are drawn within a batch, and attacks take the first images."""
     return _take(images, np.random.default_rng(0).permutation(len(images.classes)))
 
 

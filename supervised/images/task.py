@@ -82,7 +82,8 @@ class ImageTask(Task[Config]):
         model = self.config.model
         levels = max(3, (max(self.shape[:2]) // 4).bit_length() - 1)  # down to about 4 x 4
         fitted = [min(256, (32 if self.is_colour else 16) << level) for level in range(levels)]
-        return ImageNetwork(self.shape, self.output_count(), model.channels or fitted, model.depth, model.width)
+        channels, outputs = model.channels or fitted, self.output_count()
+        return ImageNetwork(self.shape, outputs, channels, model.depth, model.width, model.batch_norm)
 
     def images(self, batch: Batch, step: Step) -> Tensor:
         """[B, C, H, W], from 0 to 1. In training they are shifted and mirrored at random."""
@@ -94,7 +95,9 @@ class ImageTask(Task[Config]):
         most = min(height, width) // 16 if settings.shift is None else settings.shift
         down, right, coin = step.uniform(3, 1).unbind(1)  # each [B, 1]
         rows, columns = (
-            (torch.arange(side, device=step.device) + (draw * (2 * most + 1)).long() - most).clamp(0, side - 1)
+            (torch.arange(side, device=step.device) + (draw * (2 * most + 1)).long() - most).clamp(
+                0, side - 1
+            )
             for side, draw in ((height, down), (width, right))
         )
         if self.is_colour if settings.mirror is None else settings.mirror:

@@ -1,7 +1,7 @@
 # An embedding of images that keeps near-duplicates together
 task: stability
 model: {output: embedding}
-samples: 500000
+samples: 400000
 optim: {lr: 5.0e-3, weight_decay: 0.05, schedule: linear}
 validation: {every: 100000, samples: 2000}
 evaluation: {batch: 250}

@@ -15,11 +15,12 @@ class Defaults(NamedTuple):
     noise: float
     weight: float
     embedding_weight: float
+    lr_share: float
     test_noise: float
 
 
-GREY = Defaults(noise=0.3, weight=1.0, embedding_weight=0.1, test_noise=0.3)
-COLOUR = Defaults(noise=0.1, weight=1.0, embedding_weight=0.1, test_noise=0.1)
+GREY = Defaults(noise=0.3, weight=4.0, embedding_weight=0.5, lr_share=1.0, test_noise=0.3)
+COLOUR = Defaults(noise=0.2, weight=0.25, embedding_weight=0.05, lr_share=0.4, test_noise=0.1)
 
 
 class StabilityModelConfig(ImageModelConfig):
@@ -33,7 +34,8 @@ class MethodConfig(Settings):
     method: Literal["stability", "noise", "plain"] = "stability"
     noise: float | None = Field(default=None, gt=0, le=10)  # its deviation, on pixels from 0 to 1
     weight: float | None = Field(default=None, gt=0)  # of the noisy copy's loss
-    after: float = Field(default=0.6, ge=0, lt=1)  # the share of the budget that trains plainly first
+    after: float = Field(default=0.75, ge=0, lt=1)  # the share of the budget that trains plainly first
+    lr_share: float | None = Field(default=None, gt=0)  # of optim.lr, for weights that are trained already
 
 
 class DistortionConfig(TestConfig):

@@ -13,7 +13,9 @@ def jpeg(images: Tensor, quality: int) -> Tensor:
     pixels = (255 * images).round().byte().permute(0, 2, 3, 1).cpu().numpy()
     for picture in pixels:
         file = io.BytesIO()
-        Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture).save(file, "JPEG", quality=quality)
+        Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture).save(
+            file, "JPEG", quality=quality
+        )
         picture[:] = np.asarray(Image.open(file, formats=["JPEG"])).reshape(picture.shape)
     return torch.as_tensor(pixels, device=images.device).permute(0, 3, 1, 2) / 255
 

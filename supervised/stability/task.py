@@ -1,6 +1,7 @@
 """Stability training: an image and its noisy copy should give the same output."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -43,10 +44,11 @@ class StabilityTask(ImageTask[StabilityConfig]):
         return self.config.model.embedding if self.embeds else len(self.classes)
 
     def stages(self) -> Sequence[Stage]:
-        after = self.config.stability.after
-        shares = {"base": after, self.config.stability.method: 1 - after}
-        select = "accuracy_overall"
-        return [Stage(name, share, select=select, higher_is_better=True) for name, share in shares.items() if share]
+        config, settings = self.config, self.config.stability
+        stage = partial(Stage, select="accuracy_overall", higher_is_better=True)
+        base = [stage("base", settings.after)] if settings.after else []
+        share = (settings.lr_share or self.defaults.lr_share) if base or config.init_from else 1.0
+        return [*base, stage(settings.method, 1 - settings.after, lr=share * config.optim.lr)]
 
     def loss(self, model: ImageNetwork, batch: Batch, step: Step) -> Figures:
         images, labels, settings = self.images(batch, step), batch["label"], self.config.stability
@@ -55,14 +57,16 @@ class StabilityTask(ImageTask[StabilityConfig]):
         noise = step.normal(*self.shape).permute(0, 3, 1, 2)
         copies = images + (settings.noise or self.defaults.noise) * noise
         clean, noisy = model(torch.cat([images, copies])).chunk(2)
+        weight = self.defaults.weight
         if step.stage.name == "noise":
             second = self._own_loss(noisy, labels)
         elif self.embeds:
             second = embedding_distance(normalize(clean), normalize(noisy))
+            weight = self.defaults.embedding_weight
         else:
             second = stability_divergence(clean.log_softmax(1), noisy.log_softmax(1))
-        weight = settings.weight or (self.defaults.embedding_weight if self.embeds else self.defaults.weight)
-        return {"loss": self._own_loss(clean, labels) + weight * second, f"{step.stage.name}_loss": second}
+        loss = self._own_loss(clean, labels) + (settings.weight or weight) * second
+        return {"loss": loss, f"{step.stage.name}_loss": second}
 
     def _own_loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         if self.embeds:
@@ -86,7 +90,7 @@ class StabilityTask(ImageTask[StabilityConfig]):
         return self._accuracies(outputs, batch["label"])
 
     def _accuracies(self, outputs: Tensor, labels: Tensor) -> dict[str, Figure]:
-        """Of outputs [B, 5, D]. An embedding is right if it puts an image nearer to its class than to another."""
+        """Of outputs [B, 5, D]. An embedding is right about a triplet if it puts the partner nearer."""
         figures: dict[str, Figure] = {}
         if self.embeds:
             embeddings = normalize(outputs, dim=-1)
@@ -103,12 +107,14 @@ class StabilityTask(ImageTask[StabilityConfig]):
         return figures | {name: Weighted(part, counts) for name, part in parts.items()}
 
     def score(self, model: ImageNetwork, batch: Batch, step: Step) -> Figures:
-        """The accuracies, and each image's distances to its own copies and to those of another of its class."""
+        """The accuracies, and each image's distances to its own copies and to its partner's."""
         versions = self.versions(batch, step)
         features = torch.stack([model.features(images) for images in versions.unbind(1)], 1)
         figures = self._accuracies(model.outputs(features), batch["label"])
         partner, has_partner = partners(batch["label"])
-        for space, points in zip(SPACES, (self._embedding(model, features), versions.flatten(2)), strict=True):
+        for space, points in zip(
+            SPACES, (self._embedding(model, features), versions.flatten(2)), strict=True
+        ):
             for kind, copies in (("own", points), ("other", points[partner])):
                 for place in range(1, points.shape[1]):
                     distance = embedding_distance(points[:, 0], copies[:, place])
