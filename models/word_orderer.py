@@ -46,12 +46,22 @@ class WordOrderer(nn.Module):
     relations: Tensor
 
     def __init__(
-        self, words: int, endings: int, size: int, *, width: int, exchanges: int, talks: bool, pairs: bool
+        self,
+        words: int,
+        endings: int,
+        size: int,
+        *,
+        width: int,
+        exchanges: int,
+        talks: bool,
+        pairs: bool,
+        dropout: float,
     ) -> None:
         super().__init__()
         self.words = nn.Embedding.from_pretrained(WORD_SCALE * torch.randn(words, width), freeze=False)
         self.endings = nn.Embedding.from_pretrained(WORD_SCALE * torch.randn(endings, width), freeze=False)
         self.norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(dropout)
         self.exchanges = nn.Sequential(*(Exchange(width, talks) for _ in range(exchanges)))
         self.places = Dense(width, size, gain=0.1)
         self.keys = Dense(2 * width, 2 * sum(KEY_SIZES), gain=0.2) if pairs else None
@@ -63,9 +73,10 @@ class WordOrderer(nn.Module):
 
     def forward(self, words: Tensor, endings: Tensor) -> tuple[Tensor, Tensor]:
         """int [B, N] twice -> each stream's chance of each place [B, N, N], and each order's logit [B, O]."""
-        own = self.norm(self.words(words) + self.endings(endings))
+        own = self.words(words) + self.endings(endings)
         if torch.is_autocast_enabled(own.device.type):
             own = own.to(torch.get_autocast_dtype(own.device.type))
+        own = self.norm(own) * self.dropout(torch.ones_like(own[:, :1]))  # one mask for a bag is far cheaper
         hidden = self.exchanges(own)
         scores = [self.places(hidden)]
         if self.keys is not None:

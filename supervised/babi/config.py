@@ -17,6 +17,11 @@ log = logging.getLogger(__name__)
 SAMPLES_PER_TASK = 120_000
 
 
+def task_name(task: object) -> str:
+    name = str(task).strip()
+    return f"qa{int(name)}" if name.isdecimal() else name
+
+
 class ReaderConfig(Settings):
     name: Literal["commnet", "independent"] = "commnet"
     width: int = Field(default=64, ge=2, le=4096)
@@ -44,8 +49,7 @@ class StoriesConfig(Settings):
         if tasks is None:
             return None
         given = tasks if isinstance(tasks, list | tuple) else str(tasks).split(",")
-        names = (str(task).strip() for task in given)
-        return tuple(dict.fromkeys(f"qa{int(name)}" if name.isdecimal() else name for name in names))
+        return tuple(dict.fromkeys(map(task_name, given)))
 
 
 class BabiConfig(SupervisedConfig):
@@ -56,7 +60,7 @@ class BabiConfig(SupervisedConfig):
     model: ReaderConfig = Field(default_factory=ReaderConfig)
     dataset: StoriesConfig = Field(default_factory=StoriesConfig)
     time_noise: float = Field(default=0.1, ge=0, le=1)  # the chance of a gap after a sentence, in training
-    solved: float = Field(default=5e-4, ge=0, le=1)  # a task's training ends below this expected error
+    solved: float = Field(default=1e-3, ge=0, le=1)  # a task's training ends below this expected error
     max_epochs: int = Field(default=100, ge=1)  # of one task
 
     def packed(self, is_new: bool) -> tuple[Self, dict[str, Path]]:

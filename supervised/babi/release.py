@@ -57,5 +57,5 @@ def check_tasks(tasks: dict[str, TaskFiles], names: Sequence[str], parts: Sequen
         for part in parts:
             if part not in tasks[name].parts:
                 raise InputError(
-                    f"{path} lacks the file {name}_{part}.txt or {name}_*_{part}.txt. data should be {EXPECTED}."
+                    f"{path} lacks the _{part}.txt file of the task {name}. data should be {EXPECTED}."
                 )

@@ -17,7 +17,7 @@ from ..data import Dataset, Splits, Subset
 from ..figures import Figures, Weighted, estimate
 from ..task import Batch, Stage, Step, Task
 from ..text.files import decode, read_files
-from .config import BabiConfig
+from .config import BabiConfig, task_name
 from .release import TaskFiles, check_tasks, find_tasks
 from .stories import Stories, StoryData, one_story, parse_stories
 
@@ -121,7 +121,7 @@ class BabiTask(Task[BabiConfig]):
         return {
             "loss": Weighted(loss, answer >= 0),
             "error": logits.argmax(1) != answer,
-            # Of an answer drawn from the softmax. Unlike the loss it is bounded, and unlike the error, smooth.
+            # Of an answer drawn from the softmax: bounded, unlike the loss, and smooth, unlike the error.
             "expected_error": 1 - (-loss.detach()).exp() * (answer >= 0),
         }
 
@@ -159,7 +159,7 @@ class BabiTask(Task[BabiConfig]):
             raise InputError(
                 f"This run has a model for each of {', '.join(self.names)}. Name one with task=."
             )
-        name = self.names[0] if task is None else f"qa{task}" if str(task).isdecimal() else str(task)
+        name = self.names[0] if task is None else task_name(task)
         if name not in self.names:
             raise unknown_name("task", name, self.names)
         stories, lexicon = one_story(story, question), self.kept[name]

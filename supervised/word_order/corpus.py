@@ -14,8 +14,8 @@ import numpy as np
 from ...experiment.errors import InputError
 from ..data import split_rows
 from ..text.files import decode, is_archive, read_files
+from .config import EXPECTED
 
-EXPECTED = "plain text in UTF-8: one file, or a folder or archive of .txt files, each a document"
 STOP, UNKNOWN = 0, 1  # the numbers of a sentence's end and of any word outside the vocabulary
 FEWEST_DOCUMENTS = 10  # with fewer, the end of the text is held out
 NOTICES = re.compile(r"(readme|licen[cs]e|copying)\.txt")
@@ -23,8 +23,8 @@ NOTE = re.compile(r"\[[^\]\n]{0,200}\]")  # such as [Laughter]
 MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")  # not in \w
 LETTERS = rf"[\w{MARKS}]+"
 TITLE = r"(?:mrs?|ms|dr|st|jr|sr|gen|messrs|vs|etc|(?:[a-z]\.)*[a-z])\."  # its point ends no sentence
-TOKEN = re.compile(rf"{TITLE}(?!\w)|{LETTERS}(?:(?:['-]|(?<=\d)[.,:](?=\d)){LETTERS})*|[.!?\n\r।。]")
-ENDS = ".!?\n\r।。"
+ENDS = ".!?\N{DEVANAGARI DANDA}\N{IDEOGRAPHIC FULL STOP}"
+TOKEN = re.compile(rf"{TITLE}(?!\w)|{LETTERS}(?:(?:['-]|(?<=\d)[.,:](?=\d)){LETTERS})*|[{ENDS}]")
 
 
 def tokens_of(text: str) -> list[str]:

@@ -6,6 +6,7 @@ are counted here, once, and NLTK's discounting model does the smoothing and inte
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations, pairwise, permutations
 from typing import Any
 
@@ -60,10 +61,9 @@ def kneser_ney_models(text: np.ndarray, bags: np.ndarray, discount: float) -> It
     """The models of order 1 to N. They hold only the contexts that can be made from one of `bags`."""
     words, lower = text.astype(np.int64), {}
     base, hashes, bag_hashes = words.max() + 1, scrambled(words), scrambled(bags)
-    # For the n-gram at each place of the text: its context's rank, and a hash that ignores the context's order.
-    ranks, context_hashes = np.zeros(len(words), np.int64), np.zeros(len(words), np.uint64)
+    # For each n-gram: where it starts, its context's rank, and a hash that ignores the context's order.
     starts = np.flatnonzero(words != STOP)
-    ranks, context_hashes = ranks[starts], context_hashes[starts]
+    ranks, context_hashes = np.zeros_like(starts), np.zeros(len(starts), np.uint64)
     for n in range(1, bags.shape[1] + 1):
         asked = [bag_hashes[:, list(part)].sum(1) for part in combinations(range(bags.shape[1]), n - 1)]
         keep = (words[starts + n - 1] != STOP) & np.isin(context_hashes, asked)
@@ -72,6 +72,8 @@ def kneser_ney_models(text: np.ndarray, bags: np.ndarray, discount: float) -> It
         _, first, ranks, seen = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         grams = words[starts[first, None] + np.arange(n)]  # [G, n], sorted
         model = AbsoluteDiscountingInterpolated(n, discount, counter=Counts(lower | _by_context(grams, seen)))
+        # Or each query would count all the words that follow its context.
+        model.estimator._gamma = cache(model.estimator._gamma)
         yield model
         if n < bags.shape[1]:
             lower |= _by_context(grams, np.bincount(np.unique(ranks * base + words[starts - 1]) // base))

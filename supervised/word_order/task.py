@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from .corpus import STOP, UNKNOWN, Bags, Lexicon, ending_of, read_corpus, tokens
 log = logging.getLogger(__name__)
 
 ENDINGS = 1000  # the commonest get an embedding
-NGRAM_BAGS = 20_000  # at a time, which bounds the baseline's memory
+NGRAM_ORDERS = 2_400_000  # that the baseline scores at a time, which bounds its memory
 
 
 class WordOrderTask(Task[WordOrderConfig]):
@@ -36,14 +37,22 @@ class WordOrderTask(Task[WordOrderConfig]):
         corpus = read_corpus(Path(self.config.data or ""), settings.validation_share, settings.test_share)
         words = self.keep("words", lambda: corpus.commonest(settings.vocabulary))
         self.keep("endings", lambda: [end for end, _ in Counter(map(ending_of, words)).most_common(ENDINGS)])
-        features = self._lexicon().look_up(corpus.words)
+        features = self._lexicon.look_up(corpus.words)
         features[STOP] = STOP
         self._training_text = features[corpus.train, 0]
-        return Splits(
+        features = np.column_stack([features, np.bincount(corpus.train, minlength=len(features))])
+        splits = Splits(
             Bags(corpus.train, features, settings.words, overlap=True),
             Bags(corpus.validation, features, settings.words, overlap=False),
             Bags(corpus.test, features, settings.words, overlap=False),
         )
+        for name, bags in vars(splits).items():
+            if not len(bags):
+                raise InputError(
+                    f"{self.config.data} leaves the {name} split no run of {settings.words} words within a "
+                    "sentence and a line. Give more text, with spaces between its words."
+                )
+        return splits
 
     def stages(self) -> Sequence[Stage]:
         return [Stage(select="error")]
@@ -58,13 +67,15 @@ class WordOrderTask(Task[WordOrderConfig]):
             exchanges=settings.exchanges,
             talks=settings.name == "commnet",
             pairs=settings.head == "pairs",
+            dropout=settings.dropout,
         )
 
     def loss(self, model: Any, batch: Batch, step: Step) -> Figures:
         """`fits` [B, N, N] says at which places the text has each stream's word."""
-        (words, endings), fits = batch["features"].unbind(-1), batch["fits"]
-        if step.training:
-            words = torch.where(step.uniform(words.shape[1]) < self.config.word_dropout, UNKNOWN, words)
+        (words, endings, counts), fits = batch["features"].unbind(-1), batch["fits"]
+        if step.training:  # or a rare word's embedding would learn its few sentences by heart
+            doubt = self.config.word_dropout
+            words = torch.where(step.uniform(words.shape[1]) * (doubt + counts) < doubt, UNKNOWN, words)
         chances, order_scores = model(words, endings)
         if self.config.model.head == "pairs":
             right = fits[:, torch.arange(words.shape[1]), model.orders].all(-1)  # [B, O]
@@ -88,8 +99,8 @@ class WordOrderTask(Task[WordOrderConfig]):
         from .ngram import score_orders
 
         orders, parts = all_orders(self.config.dataset.words), []
-        for start in range(0, len(data), NGRAM_BAGS):
-            bags = data[np.arange(start, min(start + NGRAM_BAGS, len(data)))]
+        for rows in np.array_split(np.arange(len(data)), 1 + len(data) * len(orders) // NGRAM_ORDERS):
+            bags = data[rows]
             words, discount = bags["features"][..., 0], self.config.evaluation.discount
             scores = torch.tensor(score_orders(self._training_text, words, orders.numpy(), discount)).float()
             parts.append(errors(place_chances(scores, orders), scores, orders, torch.tensor(bags["fits"])))
@@ -104,11 +115,12 @@ class WordOrderTask(Task[WordOrderConfig]):
         if len(words) != size:
             raise InputError(f"This model orders {size} words (dataset.words), but got {len(words)}.")
         tokens = [next(iter(tokens_of(word)), "") for word in words]
-        features = torch.as_tensor(self._lexicon().look_up(tokens), device=self.device)
+        features = torch.as_tensor(self._lexicon.look_up(tokens), device=self.device)
         with torch.no_grad():
             _, order_scores = model(*features[None].unbind(-1))
         return [words[stream] for stream in model.orders[order_scores.argmax()].argsort().tolist()]
 
+    @cached_property
     def _lexicon(self) -> Lexicon:
         return Lexicon(self.kept["words"], self.kept["endings"])
 
