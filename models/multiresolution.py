@@ -1,6 +1,7 @@
 """A tensor of weights over players, court cells and the cells around a player, at full rank or as CP factors.
 
-    logit = bias + bias[a] + sum_c d[c] W[a, b, c]        at low rank, W[a, b, c] = sum_k A[a, k] B[b, k] C[c, k]
+    logit = bias + bias[a] + sum_c d[c] W[a, b, c]
+    at low rank, W[a, b, c] = sum_k A[a, k] B[b, k] C[c, k]
 
 a is the player, b the player's cell, and d counts the others in each cell c around the player. Data without
 others have a single c, with d = 1. N samples, P players, X by Y cells, S by S cells around, K factors.
@@ -195,6 +196,8 @@ def _decomposed(dense: Tensor, rank: int, seed: int) -> list[Tensor]:
     from tensorly import backend_context
     from tensorly.decomposition import parafac
 
+    if not dense.any():
+        return [dense.new_zeros(size, 1) for size in dense.shape]
     around = dense.shape[1]
     rank = min(rank, dense.numel() // max(dense.shape))
     array = (dense[:, 0] if around == 1 else dense).numpy()

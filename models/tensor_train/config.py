@@ -16,6 +16,7 @@ class TensorTrainConfig(Settings):
     name: Literal["tt_lstm", "tt_rnn", "lstm", "rnn"] = "tt_lstm"
     size: int = Field(default=4000, ge=10, le=MAX_SIZE)  # the count of weights that the width is fitted to
     hidden: int | None = Field(default=None, ge=1, le=MAX_HIDDEN)  # the width itself, in place of `size`
+    skip: Literal["learned", "identity", "none"] = "learned"  # the map from a step's input to its prediction
     # Plain cells pass over these four.
     lags: int = Field(default=2, ge=1, le=64)  # past hidden vectors in the state
     order: int = Field(default=2, ge=1, le=8)  # of the polynomial in the state; 1 is a linear multi-lag cell
@@ -40,7 +41,9 @@ class TensorTrainConfig(Settings):
     def weights(self, features: int, hidden: int) -> int:
         shapes = self.core_shapes(features, hidden)
         cores = sum(left * state * right for left, state, right in shapes)
-        return cores + features * shapes[-1][2] + features * (features + 1 + hidden)
+        return (
+            cores + features * shapes[-1][2] + features * (features * (self.skip == "learned") + 1 + hidden)
+        )
 
     def width(self, features: int) -> int:
         """`hidden`, or else the width that comes nearest to `size` weights."""

@@ -43,9 +43,9 @@ class MultiresModelConfig(Settings):
     )
     full_levels: int = Field(default=1, ge=0)  # so many train at full rank; the last of them is factorised
     rank: int = Field(default=5, ge=1, le=256)
-    ridge: float = Field(default=5.0, ge=0)
+    ridge: float = Field(default=10.0, ge=0)
     smooth: float = Field(default=1.0, ge=0)
-    shared: float = Field(default=1.0, ge=0)
+    shared: float = Field(default=0.3, ge=0)
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:

@@ -91,8 +91,9 @@ def _find_columns(table: Table, config: ShotsConfig) -> dict[str, int]:
             found[need] = plain.index(matches[0])
         elif need != "name":
             raise InputError(
-                f"{table.name} has no column for the {need}. Its columns are {', '.join(titles[:30])}. Choose "
-                f"one by its name or number, as in dataset.columns.{need}=1. Expected is {EXPECTED}."
+                f"{table.name} has no column for the {need}. Its columns are {', '.join(titles[:30])}. "
+                f"Choose one by its name or number, as in dataset.columns.{need}=1. "
+                f"Expected is {EXPECTED}."
             )
     return found
 

@@ -23,7 +23,7 @@ from .shots import Shots, read_shots
 log = logging.getLogger(__name__)
 
 MAX_WEIGHTS = 200_000_000
-HALF_COURT = (-25.0, 0.0, 25.0, 47.0)  # in feet, with the hoop at HOOP
+SHOT_FIELD = (-25.0, 0.0, 25.0, 47.0)  # the half court in feet, with the hoop at HOOP
 HOOP = (0.0, 5.25)
 
 
@@ -170,8 +170,9 @@ class MultiresTask(Task[MultiresConfig]):
     def render(self, model: CourtTensor, out: Path, seed: int) -> None:
         require("tensors", "matplotlib")
         from .picture import draw_factors
+        from .shot_model import ShotModel
 
-        draw_factors(self, model, out)
+        draw_factors(ShotModel(self, model), out)
 
     def _is_last(self, stage: Stage) -> bool:
         return stage.name == next(reversed(self.plan))
@@ -185,5 +186,5 @@ def _fitted_field(xy: np.ndarray) -> Sequence[float]:
     low, high = np.quantile(xy, [0.001, 0.999], axis=0)
     at_hoop = np.linalg.norm(xy - HOOP, axis=1) < 4
     if at_hoop.mean() > 0.1 and -26 < low[0] < -20 and 20 < high[0] < 26 and low[1] > -1 and high[1] < 95:
-        return HALF_COURT
+        return SHOT_FIELD
     return [*low, *np.where(high > low, high, low + 1)]

@@ -3,6 +3,6 @@ task: forecast
 samples: 128000
 model: {joint: true}
 dataset: {built_in: genz, seen: 5, horizon: 40, sequences: 10000, test_share: 0.1}
-optim: {batch: 64, lr: 1.0e-2}
+optim: {name: soap, batch: 64, lr: 1.0e-2}
 validation: {every: 12800}
 evaluation: {batch: 1024}

@@ -36,7 +36,7 @@ def is_time(table: Table, column: int) -> bool:
 
 
 def read_times(table: Table, column: int) -> np.ndarray:
-    """float64 [R] in any unit, NaN where a row has none. A date takes in a time of day that stands after it."""
+    """float64 [R] in any unit, NaN where a row has none. A date takes in the time of day beside it."""
     first, after = first_cell(table, column), column + 1
     has_hours = after < len(table.columns) and TIME_OF_DAY.fullmatch(first_cell(table, after))
     if not DATE.search(first) and not re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", first):
@@ -86,8 +86,8 @@ def on_grid(values: np.ndarray, times: np.ndarray, lines: np.ndarray, name: str)
     steps = np.maximum(1, np.rint(gaps))  # rounded one by one, so that months and jitter leave no holes
     if steps.sum() > MOST_STRETCH * len(times):
         raise InputError(
-            f"{name}, line {lines[first[1 + gaps.argmax()]]}: the time jumps by {gaps.max():,.0f} usual steps, "
-            f"so nearly all rows would be missing. {BY_ORDER}"
+            f"{name}, line {lines[first[1 + gaps.argmax()]]}: the time jumps by {gaps.max():,.0f} usual "
+            f"steps, so nearly all rows would be missing. {BY_ORDER}"
         )
     places = np.cumulative_sum(steps, include_initial=True).astype(np.int64)
     if skipped := places[-1] + 1 - len(places):

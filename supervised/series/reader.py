@@ -1,4 +1,4 @@
-"""Series from tables with a row for each time: which columns to forecast, and their values in time's order."""
+"""Series from tables with a row for each time: which columns to forecast, and their values in order."""
 
 import logging
 from collections.abc import Sequence

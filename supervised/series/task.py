@@ -1,6 +1,5 @@
-"""Long-horizon forecasts of numeric series: the loss, and errors beside those of forecasts that learn nothing."""
+"""Long-horizon forecasts of numeric series: the loss, and the errors of the model and of naive forecasts."""
 
-import logging
 import math
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ...experiment.errors import InputError
+from ...experiment.extras import require
 from ...experiment.statistics import Estimate
 from ...models.tensor_train.config import MAX_SIZE
 from ..data import Dataset, Splits
@@ -18,8 +18,6 @@ from .config import SeriesForecastConfig
 from .dynamics import BUILT_IN
 from .model import SeriesModel, fill_gaps
 from .windows import split_by_series, split_in_time
-
-log = logging.getLogger(__name__)
 
 
 class SeriesForecastTask(Task[SeriesForecastConfig]):
@@ -45,26 +43,26 @@ class SeriesForecastTask(Task[SeriesForecastConfig]):
         width = model.width(features)
         if (weights := model.weights(features, width)) > 2 * MAX_SIZE:
             raise InputError(
-                f"The model would have {weights:,} weights; the limit is {2 * MAX_SIZE:,}. Lower model.hidden, "
-                ".rank, .lags or .patch, or set model.joint=false."
+                f"The model would have {weights:,} weights; the limit is {2 * MAX_SIZE:,}. Lower "
+                "model.hidden, .rank, .lags or .patch, or set model.joint=false."
             )
         if not model.hidden and width == 1 and weights > model.size:
             raise InputError(
-                f"A step reads {features:,} values, so model.size={model.size} leaves no room for hidden units. "
-                f"Try model.size={model.weights(features, 32)}, or model.joint=false."
+                f"A step reads {features:,} values, so model.size={model.size} leaves no room for hidden "
+                f"units. Try model.size={model.weights(features, 32)}, or model.joint=false."
             )
         return SeriesModel(model, columns)
 
-    def standardised(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """The seen and the future rows, [B, T, D], and each column's deviation [B, 1, D]."""
+    def standardised(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The seen and the future rows, [B, T, D], and each column's mean and deviation [B, 1, D]."""
         mean, deviation = torch.as_tensor(self.kept["scale"], device=self.device)[
             :, batch["columns"][:, None]
         ]
         values, seen = (batch["values"] - mean) / deviation, self.config.dataset.seen
-        return values[:, :seen], values[:, seen:], deviation
+        return values[:, :seen], values[:, seen:], mean, deviation
 
     def loss(self, model: SeriesModel, batch: Batch, step: Step) -> Figures:
-        seen, future, _ = self.standardised(batch)
+        seen, future, *_ = self.standardised(batch)
         if step.progress < self.config.ramp:
             future = future[:, : 1 + int(future.shape[1] * step.progress / self.config.ramp)]
         teacher = future if self.config.teacher_forcing and step.training else None
@@ -75,7 +73,7 @@ class SeriesForecastTask(Task[SeriesForecastConfig]):
         return {"loss": error, "mse": error}
 
     def score(self, model: SeriesModel, batch: Batch, step: Step) -> Figures:
-        seen, future, deviation = self.standardised(batch)
+        seen, future, _, deviation = self.standardised(batch)
         predicted, seen = model(seen, future.shape[1]), fill_gaps(seen)
         error, still = _squared_error(predicted, future), _squared_error(seen[:, -1:], future)
         figures = {
@@ -104,6 +102,7 @@ class SeriesForecastTask(Task[SeriesForecastConfig]):
         return metrics
 
     def render(self, model: SeriesModel, out: Path, seed: int) -> None:
+        require("tensors", "matplotlib")
         from .picture import draw_forecasts
 
         draw_forecasts(self, model, out, seed)

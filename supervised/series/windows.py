@@ -76,5 +76,6 @@ def _too_short(rows: int, config: SeriesConfig) -> InputError:
     fits = max(1, int(min(held_out, trained / 2) * rows / 2))
     return InputError(
         f"The longest series has {rows:,} rows, but dataset.seen={config.seen} and dataset.horizon="
-        f"{config.horizon} need about {needed:,}. Try dataset.seen={fits} dataset.horizon={fits} model.patch=1."
+        f"{config.horizon} need about {needed:,}. Try dataset.seen={fits} dataset.horizon={fits} "
+        "model.patch=1."
     )
