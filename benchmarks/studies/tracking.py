@@ -16,7 +16,6 @@ RAW = ["dataset.raw=true", "dataset.phi_sectors=16", "optim.batch=1", "model.tru
 STUDIES = {
     "lines": [[f"seed={seed}"] for seed in (1, 2, 3)],
     "lines_no_messages": [["model.iterations=0", "seed=1"]],
-    "lines_interaction": [["model.name=interaction", "seed=1"]],
     "helices": [["dataset.built_in=helices", "seed=1"]],
     "trackml": FOLDS,
     "trackml_heptrkx": [["model.name=heptrkx", *fold] for fold in FOLDS],

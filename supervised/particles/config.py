@@ -77,7 +77,7 @@ class TrackingConfig(SupervisedConfig):
 
     model: SegmentModelConfig = Field(default_factory=SegmentModelConfig)
     dataset: EventsConfig = Field(default_factory=EventsConfig)
-    mirror: bool = True  # train on files' graphs mirrored at random, in phi and in z
+    augment: bool = True  # train on files' graphs mirrored and turned at random
 
     @property
     def is_flat(self) -> bool:

@@ -11,8 +11,8 @@ from ...pettingzoo_envs.drawing.canvas import AMBER, BLUE, FAINT, GREY, INK, PAP
 SIDE, MARGIN, KEY = 520, 56, 30  # pixels
 # By 2 x true + chosen, and drawn in this order, so that mistakes lie on top: name, colour, thickness.
 OUTCOMES = {
-    0: ("rejected", clear(GREY, 0.45), 0.5),
-    3: ("found", BLUE, 1.0),
+    0: ("rejected", clear(GREY, 0.6), 1.0),
+    3: ("found", BLUE, 1.5),
     2: ("missed", AMBER, 2.5),
     1: ("fake", RED, 2.5),
 }

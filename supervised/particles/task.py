@@ -20,6 +20,7 @@ from .loading import load_graphs
 RATES = ("accuracy", "precision", "recall", "f1")
 BASELINES = ("nearest", "straightest")
 Z0_WEIGHTS, TUNING_GRAPHS = (0.25, 0.5, 1, 2, 4, 8, 16), 64
+BARREL_CONTRAST = 20.0  # the cuts leave only segments whose ends are very near in phi and z
 GAIN = 4.0  # on the inputs whose small differences tell the tracks apart
 
 
@@ -36,7 +37,8 @@ class TrackingTask(Task[TrackingConfig]):
     def build_model(self, stage: Stage) -> SegmentClassifier:
         model, axes = self.config.model, len(self._scales()["position"])
         if model.name == "heptrkx":
-            return SegmentClassifier(axes, model.width, model.iterations)
+            contrast = 1.0 if self.config.is_flat else BARREL_CONTRAST
+            return SegmentClassifier(axes, model.width, model.iterations, contrast=contrast)
         return SegmentClassifier(axes - 1, model.width, model.iterations, directions=axes - 1)
 
     def logits(self, model: Any, batch: Batch) -> Tensor:
@@ -47,8 +49,8 @@ class TrackingTask(Task[TrackingConfig]):
         return model(hits, batch["segments"], self._scaled(batch, "direction"))
 
     def loss(self, model: Any, batch: Batch, step: Step) -> Figures:
-        if step.training and self.config.mirror and self.config.data is not None:
-            batch = _mirrored(batch, step)
+        if step.training and self.config.augment and self.config.data is not None:
+            batch = _moved(batch, step, math.pi / self.config.dataset.phi_sectors)
         return self._figures(self.logits(model, batch), batch)
 
     def score(self, model: Any, batch: Batch, step: Step) -> Figures:
@@ -118,10 +120,11 @@ class TrackingTask(Task[TrackingConfig]):
         return kept
 
 
-def _mirrored(batch: Batch, step: Step) -> Batch:
-    """A barrel looks the same with phi or z reversed, and so do both parts of a segment's direction."""
+def _moved(batch: Batch, step: Step, turn: float) -> Batch:
+    """A barrel looks the same mirrored in phi or z, and turned. The turns span `turn` radians."""
     signs = torch.where(step.uniform(2) < 0.5, -1.0, 1.0)  # [B, 2]
     position = batch["position"] * torch.nn.functional.pad(signs, (1, 0), value=1)[batch["hit_graph"]]
+    position[:, 1] += turn * (step.uniform() - 0.5)[batch["hit_graph"]]
     return batch | {"position": position, "direction": batch["direction"] * signs[batch["graph"]]}
 
 

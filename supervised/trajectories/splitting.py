@@ -43,13 +43,12 @@ def split(windows: Trajectories, marked_test: np.ndarray, config: TrajectoryConf
 def _named(windows: Trajectories, names: tuple[str, ...]) -> np.ndarray:
     """A numeric id may be given with or without its leading zeros."""
     spelt = windows.groups if windows.group_names is None else windows.group_names.astype(str)
-    groups = np.stack([windows.groups, spelt])
-    known = np.unique(groups).tolist()
+    known = np.union1d(windows.groups, spelt).tolist()
     for name in names:
         if name not in known:
             place = max(0, int(np.searchsorted(known, name)) - MAX_LISTED_GROUPS // 2)
             raise unknown_name("group in dataset.test", name, known[place : place + MAX_LISTED_GROUPS])
-    return np.isin(groups, names).any(0)
+    return np.isin(windows.groups, names) | np.isin(spelt, names)
 
 
 def _hold_out(

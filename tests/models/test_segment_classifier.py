@@ -8,7 +8,9 @@ from huddle.models.segment_classifier import SegmentClassifier
 
 def dense(model, hits, segments, directions):
     inner, outer = torch.eye(len(hits))[segments.T]  # [E, N] each
-    weight = torch.cat(model.ends.weight.chunk(2), 1)
+    first, second = model.ends.weight.chunk(2)
+    half_difference = (first - second) / 2 * torch.tensor([1.0] * (model.width + 1) + [model.contrast] * 2)
+    weight = torch.cat([(first + second) / 2 + sign * half_difference for sign in (1, -1)], 1)
     states = torch.cat([model.embed(hits).tanh(), hits], 1)
     for _ in range(model.iterations + 1):
         hidden = torch.cat([inner @ states, outer @ states], 1) @ weight.T + model.ends_bias
@@ -34,7 +36,7 @@ def test_it_has_the_published_number_of_weights(features, count):
 @pytest.mark.parametrize("count", [0, 25])
 def test_scores_and_gradients_are_those_of_dense_matrices(directions, count):
     torch.manual_seed(0)
-    model = SegmentClassifier(3, 8, 3, directions)
+    model = SegmentClassifier(3, 8, 3, directions, contrast=2)
     graph = torch.randn(12, 3), torch.randint(10, (count, 2)), torch.randn(count, 2)  # two hits stand alone
     results = []
     for logits in (model(*graph), dense(model, *graph)):
