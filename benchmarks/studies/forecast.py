@@ -49,7 +49,17 @@ TRAIN_SHAPE = {
     "model.input_in_state": [True, True, False],
 }
 # The presets hold the tensor-train LSTM's winners. These are the other cells' changes to them.
-ARMS: dict[str, dict[str, list[str]]] = {name: {"tt_lstm": [], "lstm": []} for name in PRESETS}
+ARMS = {
+    "lorenz": {
+        "tt_lstm": [],
+        "lstm": ["optim.max_grad_norm=1e-3", "model.skip=identity"],
+        "tt_rnn": [],
+        "rnn": [],
+    },
+    "genz": {"tt_lstm": [], "lstm": []},
+    "traffic": {"tt_lstm": [], "lstm": ["optim.name=soap", "model.patch=2"]},
+    "ett": {"tt_lstm": [], "lstm": []},
+}
 
 
 def train(given: argparse.Namespace, name: str, folder: str, changes: list[str]) -> supervised.Run:
@@ -59,10 +69,13 @@ def train(given: argparse.Namespace, name: str, folder: str, changes: list[str])
 
 
 def tune(given: argparse.Namespace, name: str) -> None:
-    for cell in ("tt_lstm", "lstm"):
+    for cell in given.cells or ARMS[name]:
         results = []
         for trial in range(given.trials):
-            draw, space = random.Random(trial), TRAINING[name] | (TRAIN_SHAPE if cell == "tt_lstm" else {})
+            draw, space = (
+                random.Random(trial),
+                TRAINING[name] | (TRAIN_SHAPE if cell.startswith("tt_") else {}),
+            )
             changes = [f"{key}={draw.choice(values)}" for key, values in space.items()]
             fixed = [f"model.name={cell}", f"seed={TUNING_SEED}", f"samples={TUNING_SAMPLES[name]}"]
             run = train(given, name, f"tune-{cell}-{trial}", [*fixed, *changes, "evaluation.samples=0"])
@@ -72,9 +85,12 @@ def tune(given: argparse.Namespace, name: str) -> None:
 
 
 def compare(given: argparse.Namespace, name: str) -> None:
-    for arm, changes in ARMS[name].items():
-        start, changes = time.process_time(), [f"model.name={arm}", *changes]
-        runs = [train(given, name, f"{arm}-{seed}", [*changes, f"seed={seed}"]) for seed in given.seeds]
+    for arm in given.cells or ARMS[name]:
+        start, changes = time.process_time(), [f"model.name={arm}", *ARMS[name][arm], *given.set]
+        runs = [
+            train(given, name, "-".join([arm, str(seed), *given.set]), [*changes, f"seed={seed}"])
+            for seed in given.seeds
+        ]
         seconds = (time.process_time() - start) / len(runs)
         figures = {
             key: [run.evaluation["metrics"][key]["mean"] for run in runs]
@@ -94,6 +110,8 @@ def main() -> None:
     parser.add_argument("--built-in", nargs="*", choices=["lorenz", "genz"], default=["lorenz", "genz"])
     parser.add_argument("--traffic", help="los_speed.csv")
     parser.add_argument("--ett", help="ETTh1.csv")
+    parser.add_argument("--cells", nargs="+", choices=["tt_lstm", "lstm", "tt_rnn", "rnn"])
+    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="changes to compared runs")
     parser.add_argument("--trials", type=int, default=14)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--out", type=Path, default=Path("runs/forecast-study"))

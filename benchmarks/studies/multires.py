@@ -20,10 +20,8 @@ from huddle.supervised.trainer import Trainer
 from huddle.supervised.weights import using_torch
 
 TUNING_SEED = 100
-MARGIN = {
-    "shots": 0.001,
-    "planted": 0.01,
-}  # above fixed resolution's best. 1% would be a loose target for shots
+# Above fixed resolution's best loss. For the shots, 1% would give up a sixth of what there is to learn.
+MARGIN = {"shots": 0.001, "planted": 0.01, "large": 0.01}
 SPACE = {
     "optim.lr": [0.01, 0.02, 0.04, 0.08, 0.16],
     "optim.batch": [2048, 4096, 8192],
@@ -45,16 +43,36 @@ LADDERS = {
         [[4, 5, 6], [16, 20, 6], [32, 40, 6]],
     ],
 }
-BEST_FIXED: dict[str, float] = {}
-WINNERS: dict[str, dict[str, dict]] = {}
+LADDERS["large"] = [[*ladder[:-2], [20, 25, 6], [40, 50, 12]] for ladder in LADDERS["planted"]]
+KEYS = ("optim.lr", "optim.batch", "samples", "validation.every", "refine.full_lr")
+BEST_FIXED = {"planted": 0.35846, "shots": 0.64879}
+# The winners' values of KEYS, and for multires its place in LADDERS.
+WINNERS = {
+    "planted": {
+        "multires": (0.08, 8192, 1e6, 50_000, 0.03, 0),
+        "fixed": (0.04, 4096, 4e6, 50_000, 0.3),
+        "low_rank": (0.08, 2048, 7e5, 50_000, 0.3),
+    },
+    "shots": {
+        "multires": (0.04, 4096, 4e6, 50_000, 0.3, 3),
+        "fixed": (0.08, 8192, 1e6, 50_000, 0.03),
+        "low_rank": (0.08, 8192, 1e6, 50_000, 0.03),
+    },
+}
+CRITERIA = ("gradient_norm", "gradient_variance", "gradient_entropy", "sign_entropy", "budget")
 
 
 class Race:
     """Runs on data that are read once."""
 
-    def __init__(self, data: str | None) -> None:
+    def __init__(self, name: str, data: str | None) -> None:
         self.preset = "multires_tensor" if data else "multires_planted"
-        self.common = {"data": data, "resources.cpus": 1}
+        self.common = {
+            "data": data,
+            "resources.cpus": 1,
+            "model.levels": LADDERS[name][0],
+            "model.full_levels": 1,
+        }
         self.reader = MultiresTask(load_config(self.preset, self.common))
         self.splits = self.reader.splits
         self.run({"samples": 50_000})  # torch's first steps are slow
@@ -103,9 +121,15 @@ def tune(race: Race, name: str, trials: int) -> None:
 
 
 def compare(race: Race, name: str, seeds: list[int]) -> None:
-    target = BEST_FIXED[name] * (1 + MARGIN[name])
-    print(f"{name}: seconds to a validation loss of {target:.5f}")
-    for arm, changes in WINNERS[name].items():
+    target, winners = BEST_FIXED[name] * (1 + MARGIN[name]), WINNERS[name]
+    arms = {arm: dict(zip(KEYS, winners[arm], strict=False)) | {"model.schedule": arm} for arm in winners}
+    ours = arms["multires"] = arms["multires"] | {"model.levels": LADDERS[name][winners["multires"][-1]]}
+    arms["fixed, with the settings of multires"] = ours | {"model.schedule": "fixed"}
+    arms["multires, no full rank"] = ours | {"model.full_levels": 0}
+    if name == "planted":
+        arms |= {f"multires, {each}": ours | {"refine.criterion": each} for each in CRITERIA}
+    print(f"{name}: seconds to a validation loss of {target:.5f}, and the best loss")
+    for arm, changes in arms.items():
         times, losses = zip(*(race.run(changes | {"seed": seed}, target) for seed in seeds), strict=True)
         each = ", ".join(f"{seconds:.2f}" for seconds in times)
         print(f"| {arm} | {median(times):.2f} ({each}) | {median(losses):.4f} |", flush=True)
@@ -115,14 +139,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["tune", "compare"])
     parser.add_argument("--shots", help="the folder of NBA_2015_Shots.csv.zip and NBA_2016_Shots.csv.zip")
+    parser.add_argument("--planted", nargs="*", choices=["planted", "large"], default=["planted", "large"])
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     given = parser.parse_args()
-    for name, data in ({"planted": None} | ({"shots": given.shots} if given.shots else {})).items():
+    for name in [*given.planted, *["shots"] * bool(given.shots)]:
+        race = Race(name, given.shots if name == "shots" else None)
         if given.what == "tune":
-            tune(Race(data), name, given.trials)
+            tune(race, name, given.trials)
         else:
-            compare(Race(data), name, given.seeds)
+            compare(race, name, given.seeds)
 
 
 if __name__ == "__main__":

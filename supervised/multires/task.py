@@ -123,6 +123,8 @@ class MultiresTask(Task[MultiresConfig]):
         return model.refined(self._level(stage))
 
     def loss(self, model: CourtTensor, batch: Batch, step: Step) -> Figures:
+        if self.config.init_from and (batch["player"] < 0).any():
+            raise InputError("The data have players whom the model of init_from lacks. Train a new model.")
         error = log_loss(
             model(batch["player"], batch["place"], batch.get("others")), batch["label"], reduction="none"
         )

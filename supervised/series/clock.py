@@ -11,12 +11,14 @@ from ..tables import Table
 
 log = logging.getLogger(__name__)
 
-TIME_NAME = re.compile(
-    r"(date_?time|date|time|time_?stamp|ts|t|ds|datum|zeit|epoch|step|frame|tick)([ _]?[(\[].*|_(s|ms|utc))?",
-    re.IGNORECASE,
-)
+UNIT = r"([ _]?[(\[].*|_(s|ms|utc))?"
+TIME_NAME = re.compile(rf"(date[ _]?time|date|time|time_?stamp|datum|zeit){UNIT}", re.IGNORECASE)
+MAYBE_TIME_NAME = re.compile(
+    rf"(t|ts|ds|epoch|step|frame|tick){UNIT}", re.IGNORECASE
+)  # T is also temperature
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 DATE = re.compile(
-    r"\d[-/.]\d{1,2}[-/.]\d|^\d{4}-\d\d$|\d:\d\d|[a-z]{3}[-., ]+\d+\b.*\d|\d[-. ]+[a-z]{3}", re.I
+    rf"\d[-/.]\d\d?[-/.]\d|^\d{{4}}-\d\d$|\d:\d\d|\b{MONTH}[a-z]*[-., ]+\d|\d[-. ]+{MONTH}", re.IGNORECASE
 )
 TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 MOST_REPEATED = 0.01  # of the rows: enough for the hour that comes twice each autumn
@@ -32,7 +34,12 @@ def first_cell(table: Table, column: int) -> str:
 
 def is_time(table: Table, column: int) -> bool:
     title = table.header[column] if table.header else ""
-    return bool(TIME_NAME.fullmatch(title) or DATE.search(first_cell(table, column)))
+    if TIME_NAME.fullmatch(title) or DATE.search(first_cell(table, column)):
+        return True
+    if not MAYBE_TIME_NAME.fullmatch(title):
+        return False
+    steps = np.sign(np.diff(table.numbers(column)))
+    return bool(abs(np.nansum(steps)) > 0.8 * np.nansum(np.abs(steps)))
 
 
 def read_times(table: Table, column: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from .config import SeriesConfig
 log = logging.getLogger(__name__)
 
 EXPECTED = "a table with a row for each time and a column for each quantity, such as ETTh1.csv of ETDataset"
+CALENDAR = ("year", "month", "week", "day", "weekday", "hour", "minute")
 MAX_VALUE = 1e30  # float32 must hold it
 
 
@@ -97,7 +98,9 @@ def _numeric_columns(table: Table, taken: set[int | None], expected: int) -> lis
             continue
         steps = np.diff(values)
         counts_rows = len(steps) > 1 and abs(steps[0]) == 1 and (steps == steps[0]).all()
-        if column == 0 and counts_rows and len(table.columns) > max(1, expected):
+        if title.lower() in CALENDAR or (
+            column == 0 and counts_rows and len(table.columns) > max(1, expected)
+        ):
             others.append(title)
         elif not np.isnan(values).all():
             columns.append(column)
@@ -105,7 +108,9 @@ def _numeric_columns(table: Table, taken: set[int | None], expected: int) -> lis
         raise InputError(f"{table.name} has no column of numbers to forecast. Expected is {EXPECTED}.")
     if others:
         log.info(
-            "%s: passed over the columns of text and row numbers: %s.", table.name, ", ".join(others[:10])
+            "%s: passed over the columns of text, calendar and row numbers: %s.",
+            table.name,
+            ", ".join(others[:10]),
         )
     return columns
 
@@ -121,12 +126,11 @@ def _with_numeric_header(table: Table, header: bool | None) -> Table:
     if header:
         return rest
     ids = {column: int(title) for column, title in enumerate(titles) if title.isdecimal()}
-    if len(set(ids.values())) < max(2, len(titles) - 1):
+    if len(set(ids.values())) < max(2, len(titles) / 2):
         return table
-    values = {column: rest.numbers(column) for column in ids}
-    counts = list(ids.values()) == list(range(len(ids))) and any(
-        (each % 1 > 0).any() for each in values.values()
-    )
+    values, numbers = {column: rest.numbers(column) for column in ids}, list(ids.values())
+    counts = numbers[0] <= 1 and (np.diff(numbers) == 1).all()
+    counts &= len(ids) > 4 or any((each % 1 > 0).any() for each in values.values())
     if not counts and any((np.abs(values[column]) > ids[column] / 10).any() for column in ids):
         return table
     log.info(

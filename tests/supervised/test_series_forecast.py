@@ -159,3 +159,10 @@ def test_faults_name_their_cause(tmp_path):
         split_in_time(read(path, columns=1)[1], SeriesConfig(), joint=False)
     with pytest.raises(InputError, match="Give data=PATH"):
         load_config("forecast")
+
+
+def test_a_column_named_t_is_the_time_only_if_it_runs_one_way(tmp_path):
+    rows = [[0.1 * row, row % 24, *VALUES[row]] for row in range(60)]
+    names, (series,) = read(write(tmp_path / "weather.csv", ["t", "hour", "T (degC)", "p"], rows))
+    assert names == ["T (degC)", "p"]
+    np.testing.assert_array_equal(series, VALUES)
