@@ -1,6 +1,9 @@
 """A small convolutional network for images, which gives class logits or an embedding."""
 
+import copy
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -55,6 +58,15 @@ class ImageNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.outputs(self.features(images))
+
+    def frozen(self) -> Self:
+        """A copy that gives the same outputs sooner, with each batch norm folded into its convolution."""
+        network = copy.deepcopy(self).eval()
+        layers = network.levels
+        for place, (before, layer) in enumerate(list(pairwise(layers))):
+            if isinstance(before, nn.Conv2d) and isinstance(layer, nn.BatchNorm2d):
+                layers[place], layers[place + 1] = nn.utils.fuse_conv_bn_eval(before, layer), nn.Identity()
+        return network.eval().requires_grad_(False)
 
 
 def _convolution(inputs: int, outputs: int, batch_norm: bool, kernel: int, stride: int) -> list[nn.Module]:

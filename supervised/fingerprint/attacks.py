@@ -10,18 +10,21 @@ from torch import Tensor, nn
 from ...experiment.local_ray import environment
 
 with environment({"GIT_PYTHON_REFRESH": "quiet"}):  # or Foolbox cannot be imported where git is missing
-    import foolbox
+    from foolbox.attacks.basic_iterative_method import LinfBasicIterativeAttack
+    from foolbox.attacks.carlini_wagner import L2CarliniWagnerAttack
+    from foolbox.attacks.fast_gradient_method import LinfFastGradientAttack
+    from foolbox.models.pytorch import PyTorchModel
 
 
 def fgsm(model: nn.Module, images: Tensor, labels: Tensor, radius: float) -> Tensor:
-    return foolbox.attacks.FGSM().run(_wrapped(model, images), images, labels, epsilon=radius)
+    return LinfFastGradientAttack().run(_wrapped(model, images), images, labels, epsilon=radius)
 
 
 def bim(
     model: nn.Module, images: Tensor, labels: Tensor, radius: float, step: float, steps: int, first: bool
 ) -> Tensor:
     """The first iterate that is misclassified (BIM-a), or the last one (BIM-b)."""
-    attack = foolbox.attacks.LinfBasicIterativeAttack(abs_stepsize=step, steps=steps)
+    attack = LinfBasicIterativeAttack(abs_stepsize=step, steps=steps)
     earliest, is_found = images.clone(), torch.zeros_like(labels, dtype=torch.bool)
 
     def note(_model: nn.Module, inputs: tuple[Tensor, ...], logits: Tensor) -> None:
@@ -34,7 +37,7 @@ def bim(
 
 
 def carlini_wagner(model: nn.Module, images: Tensor, labels: Tensor, rounds: int, steps: int) -> Tensor:
-    attack = foolbox.attacks.L2CarliniWagnerAttack(binary_search_steps=rounds, steps=steps)
+    attack = L2CarliniWagnerAttack(binary_search_steps=rounds, steps=steps)
     found = attack.run(_wrapped(model, images), images, labels)
     # Foolbox gives a black image where it failed, which would pass for a success.
     return torch.where(found.flatten(1).any(1).view(-1, 1, 1, 1), found, images)
@@ -62,5 +65,5 @@ def jsma(model: nn.Module, images: Tensor, labels: Tensor, share: float) -> Tens
     return values.view(images.shape)
 
 
-def _wrapped(model: nn.Module, images: Tensor) -> foolbox.PyTorchModel:
-    return foolbox.PyTorchModel(model, bounds=(0, 1), device=images.device)
+def _wrapped(model: nn.Module, images: Tensor) -> PyTorchModel:
+    return PyTorchModel(model, bounds=(0, 1), device=images.device)

@@ -24,7 +24,7 @@ class Defaults(NamedTuple):
 
 
 GREY = Defaults(size=0.1, response=1.0, radius=0.4, step=0.01, adaptive_radius=0.3)
-COLOUR = Defaults(size=0.03, response=1.5, radius=0.05, step=0.005, adaptive_radius=0.05)
+COLOUR = Defaults(size=0.01, response=1.5, radius=0.05, step=0.005, adaptive_radius=0.05)
 
 
 class FingerprintSettings(Settings):

@@ -1,6 +1,5 @@
 """Neural fingerprinting: a classifier learns set responses to secret shifts, which attacked images lack."""
 
-import copy
 import math
 from secrets import token_bytes
 from typing import NamedTuple
@@ -111,7 +110,7 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
         model.threshold.copy_(torch.cat(scores).quantile(share, interpolation="higher"))
 
     def test(self, model: ImageNetwork, data: Dataset) -> dict[str, Estimate]:
-        return evaluate_attacks(self, copy.deepcopy(model).requires_grad_(False), data)
+        return evaluate_attacks(self, model.frozen(), data)
 
     @torch.no_grad()
     def check(self, model: ImageNetwork, pictures: Pictures) -> Verdicts:

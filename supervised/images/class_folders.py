@@ -12,8 +12,8 @@ from .pictures import SUFFIXES, Labelled
 
 log = logging.getLogger(__name__)
 
-SPLITS = dict.fromkeys(("train", "training"), "train") | dict.fromkeys(("test", "testing"), "test")
-SPLITS |= dict.fromkeys(("val", "valid", "validation"), "validation")
+SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+SPLITS |= {"val": "validation", "valid": "validation", "validation": "validation"}
 UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".svg", ".dcm", ".dng", ".cr2", ".nef", ".arw")
 
 

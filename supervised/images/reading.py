@@ -48,7 +48,7 @@ def fitted_shape(train: Labelled, settings: ImageDataConfig) -> Shape:
         is_colour |= bool((pixels != pixels[..., :1]).any())
     size = sizes.pop() if len(sizes) == 1 else None
     if settings.size or not size or not SMALLEST_SIDE <= min(size) <= max(size) <= FITTED_SIDE:
-        size = (settings.size or FITTED_SIDE,) * 2
+        size = (settings.size or FITTED_SIDE, settings.size or FITTED_SIDE)
     return Shape(*size, 3 if (is_colour if settings.colour is None else settings.colour) else 1)
 
 

@@ -1,4 +1,5 @@
 import logging
+import os
 import shutil
 import stat
 from pathlib import Path
@@ -16,9 +17,10 @@ from huddle.experiment.run_folder import RunFolder
 from huddle.models.fingerprints import examine, expected_responses
 from huddle.supervised import evaluate, load_run, resume, train
 from huddle.supervised.fingerprint import attacks
+from huddle.supervised.fingerprint.adaptive import adaptive, stand_in_shifts
 from huddle.supervised.fingerprint.detection import auc
 
-BRIEF = {"successes": 40, "slow_successes": 8, "bim_steps": 20, "bim_step": 0.02, "adaptive_steps": 25}
+BRIEF = {"successes": 40, "slow_successes": 8, "bim_steps": 20, "bim_step": 0.02, "adaptive_steps": 15}
 BRIEF |= {"jsma_share": 0.3, "attacks": ["fgsm", "bim_a", "bim_b", "jsma", "adaptive", "recovered"]}
 
 
@@ -46,7 +48,7 @@ def secret_of(run):
     return load_run(run)[0].shifts.numpy()
 
 
-def test_attacks_are_noticed_unless_they_know_the_fingerprints(run):
+def test_attacks_that_ignore_the_fingerprints_are_noticed(run):
     figures = {name: each["mean"] for name, each in run.evaluation["metrics"].items()}
     assert figures["accuracy"] > 0.97 and figures["false_alarm_rate"] < 0.15
     for name in ("fgsm", "bim_a", "bim_b", "jsma"):
@@ -54,7 +56,20 @@ def test_attacks_are_noticed_unless_they_know_the_fingerprints(run):
     assert figures["successes_bim_b"] >= 40 and figures["successes_adaptive"] >= 8
     assert figures["auc_softmax_bim_a"] > 0.97  # it stops at the boundary, where the model is in doubt
     assert figures["distance_bim_a"] < figures["distance_bim_b"]
-    assert max(figures["auc_adaptive"], figures["auc_recovered"]) < figures["auc_bim_b"]
+
+
+def test_an_attacker_who_knows_or_recovers_the_fingerprints_hides_better(run):
+    task, model = load_run(run)
+    model, (images, labels) = model.frozen(), bars(12, seed=5)
+    images, labels = torch.tensor(images[:, None]) / 255, torch.tensor(labels)
+    torch.manual_seed(0)
+    unaware = task.examine(model, attacks.bim(model, images, labels, 0.4, 0.02, 25, first=False))[1]
+    for shifts in (task.shifts, stand_in_shifts(model, images, labels, task.expected, task.shift_bounds)):
+        attempts = adaptive(model, images, labels, shifts, task.expected, 0.4, 25)
+        logits, mismatch = task.examine(model, attempts)
+        won = logits.argmax(1) != labels
+        assert won.sum() >= 10 and mismatch[won].mean() < 0.7 * unaware.mean()
+        assert (attempts - images).abs().max() <= 0.4001 and 0 <= attempts.min() <= attempts.max() <= 1
 
 
 def test_new_images_are_accepted_or_rejected(run):
@@ -64,6 +79,7 @@ def test_new_images_are_accepted_or_rejected(run):
     assert verdicts.classes == list("012" * 10) and verdicts.accepted.mean() > 0.8
     attacked = attacks.fgsm(model, torch.tensor(images[:, None]) / 255, torch.tensor(labels), 0.4)
     assert not task.check(model, attacked[:, 0].numpy()).accepted.any()
+    assert torch.allclose(model.frozen()(attacked), model(attacked), atol=1e-4)  # which the test attacks
 
 
 def test_an_attack_that_never_succeeds_has_no_auc(run, caplog):
@@ -108,6 +124,15 @@ def test_the_secret_is_in_one_file_and_in_no_log(untested, tmp_path, caplog, cap
     assert betrays(str(values.tolist()).encode()) and betrays(str(values).encode())
     assert "Attacking" in caplog.text and not betrays((caplog.text + "".join(capfd.readouterr())).encode())
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+@pytest.mark.skipif(not os.environ.get("HUDDLE_SLOW_TESTS"), reason="set HUDDLE_SLOW_TESTS=1")
+def test_two_workers_learn_the_one_secret_that_is_saved(settings, tmp_path):
+    changes = {"samples": 6400, "resources.learners": 2, "resources.cpus": 2}
+    changes |= {"evaluation.attacks": ["fgsm"], "evaluation.successes": 40}
+    shared = train("fingerprint", settings | changes, out=tmp_path / "run")
+    metrics = shared.evaluation["metrics"]
+    assert metrics["auc_fgsm"]["mean"] > 0.97 and metrics["false_alarm_rate"]["mean"] < 0.25
 
 
 def test_a_run_without_its_secret_is_never_given_another(run, tmp_path):
