@@ -1,7 +1,7 @@
 # No messages, symbols, vectors and local vectors on the hard junction, with the RNN cell.
 name: junction-hard
 command:
-  [huddle, train, junction_hard, steps=1e6, algo.games=256, algo.minibatches=8, algo.team_reward=0.5, model.cell=rnn, "${args}"]
+  [huddle, train, junction_hard, steps=1e6, algo.optimiser=soap, algo.team_reward=0.5, model.cell=rnn, "${args}"]
 method: grid
 parameters:
   model:

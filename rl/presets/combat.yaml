@@ -18,7 +18,7 @@ algo:
   gamma: 0.99
   gae_lambda: 0.6
   shaping: 1
-  lr: 8e-3
+  lr: 6e-3
   entropy: 0.04
 evaluation:
   episodes: 10000

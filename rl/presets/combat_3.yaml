@@ -6,7 +6,7 @@ env:
   wound_cost: 0.03
   together_bonus: 0.15
   n_agents: 3
-steps: 24e6
+steps: 14e6
 model:
   cell: gru
   memory: between
@@ -19,7 +19,7 @@ algo:
   gamma: 0.99
   gae_lambda: 0.6
   shaping: 1
-  lr: 8e-3
+  lr: 6e-3
   entropy: 0.04
 evaluation:
   episodes: 10000

@@ -4,8 +4,8 @@ env:
   level: hard
   explore_bonus: 0.03
   approach_bonus: 0.03
-  clock_cost: 0.3
-steps: 4e6
+  clock_cost: 0.15
+steps: 6e6
 model:
   cell: gru
   memory: between
@@ -16,11 +16,11 @@ algo:
   games: 256
   epochs: 1
   minibatches: 8
-  gamma: 0.97
-  gae_lambda: 0.6
-  team_reward: 0.9
+  gamma: 0.98
+  gae_lambda: 0.7
+  team_reward: 0.7
   shaping: 1
   lr: 5e-3
-  entropy: 0.05
+  entropy: 0.03
 evaluation:
   episodes: 10000

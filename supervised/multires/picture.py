@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..pictures import figure_file
-from ..trajectories.court import _court_lines
+from ..trajectories.court import court_lines
 from ..trajectories.record import HALF_COURT
 from .shot_model import ShotModel
 from .task import SHOT_FIELD
@@ -29,7 +29,7 @@ def draw_factors(model: ShotModel, out: Path) -> None:
             row, column = factor // columns * (1 + has_others), factor % columns
             axes = figure.add_subplot(grid[row, column])
             _map(axes, court[factor], field, f"Factor {factor + 1}")
-            for line in _court_lines(HALF_COURT) if tuple(field) == SHOT_FIELD else ():
+            for line in court_lines(HALF_COURT) if tuple(field) == SHOT_FIELD else ():
                 axes.plot(
                     line[:, 1] + SHOT_FIELD[0],
                     line[:, 0],

@@ -93,7 +93,7 @@ class _Painter:
         self.canvas.box(
             self.at(field.low + field.size / 2), self.height, width, FLOOR if field.is_court else FIELD
         )
-        for line in _court_lines(field) if field.is_court else ():
+        for line in court_lines(field) if field.is_court else ():
             self.canvas.line(self.at(line), 1.5, MARKING)
 
     def at(self, xy: np.ndarray) -> np.ndarray:
@@ -137,7 +137,7 @@ def _known(points: np.ndarray) -> np.ndarray:
     return points[~np.isnan(points).any(-1)]
 
 
-def _court_lines(field: Field) -> list[np.ndarray]:
+def court_lines(field: Field) -> list[np.ndarray]:
     """The markings of an NBA court, in feet."""
 
     def arc(centre: np.ndarray, radius: float, start: float, end: float) -> np.ndarray:
