@@ -74,6 +74,7 @@ def _unknown_key(cls: type[BaseModel], head: list[str], path: list[str]) -> str:
     key = ".".join(head + path)
     elsewhere = [".".join(head + other) for other in _all_keys(cls) if other[-1] == path[-1]]
     if elsewhere:
+        elsewhere = [name for name in siblings if name in (f"{key}s", key.removesuffix("s"))] + elsewhere
         return f"Unknown key {key!r}. Did you mean {' or '.join(map(repr, elsewhere))}?"
     return str(unknown_name("key", key, siblings))
 

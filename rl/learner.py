@@ -16,8 +16,9 @@ from . import seeds
 from .memory_use import process_memory
 from .modules import get_weights, module_spec, set_weights
 from .moments import Moments
+from .peers import Peers
 from .rollout import Rows
-from .team_trainer import Peers, TeamTrainer
+from .team_trainer import TeamTrainer
 from .threads import Threads
 
 if TYPE_CHECKING:

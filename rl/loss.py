@@ -10,7 +10,16 @@ from ..models.team import Columns, section
 from ..models.team_module import TeamModule
 
 # What a loss adds up over agents and steps.
-SUMS = ("choosers", "alive", "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
+SUMS = (
+    "choosers",
+    "alive",
+    "policy_loss",
+    "value_loss",
+    "entropy",
+    "approx_kl",
+    "clip_fraction",
+    "instability",
+)
 
 
 def ppo_loss(module: TeamModule, batch: Columns, coefficients: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,31 +38,28 @@ def ppo_loss(module: TeamModule, batch: Columns, coefficients: Tensor) -> tuple[
     error = torch.where(alive, now["values"] - batch["returns"], 0.0) / module.critic.returns.std
     value_loss = 0.5 * error.square()
 
-    loss = _with_extras(policy_loss + value_weight * value_loss - entropy_weight * now["entropy"], now, batch)
+    loss = policy_loss + value_weight * value_loss - entropy_weight * now["entropy"]
     sums = (chose, alive, policy_loss, value_loss, now["entropy"], ratio - 1 - log_ratio, clipped & chose)
-    return loss.sum(), _totals(sums)
+    return _totals(loss, sums, now, batch)
 
 
 def label_loss(module: TeamModule, batch: Columns) -> tuple[Tensor, Tensor]:
     """The cross-entropy of the actions that the game calls right, and the `SUMS`."""
     now = module.step(batch | {f"choice/{name}": part for name, part in section(batch, "label").items()})
     chose, nothing = now["chose"], torch.zeros_like(now["log_prob"])
-    loss = _with_extras(torch.where(chose, -now["log_prob"], 0.0), now, batch)
+    loss = torch.where(chose, -now["log_prob"], 0.0)
     sums = (chose, batch["alive"], loss, nothing, now["entropy"], nothing, nothing)
-    return loss.sum(), _totals(sums)
+    return _totals(loss, sums, now, batch)
 
 
-def _with_extras(loss: Tensor, now: Columns, batch: Columns) -> Tensor:
-    """Add the model's own loss and the stability loss, where there are any."""
+def _totals(loss: Tensor, sums: tuple[Tensor, ...], now: Columns, batch: Columns) -> tuple[Tensor, Tensor]:
+    """With the model's own loss and the stability loss, where there are any."""
+    instability = now.get("instability", torch.zeros_like(loss))
     if "extra_loss" in now:
         loss = loss + torch.where(now["chose"], now["extra_loss"], 0.0)
     if "instability" in now:
-        loss = loss + batch["stability"] * now["instability"]
-    return loss
-
-
-def _totals(terms: tuple[Tensor, ...]) -> Tensor:
-    return torch.stack([term.detach().float().sum() for term in terms])
+        loss = loss + batch["stability"] * instability
+    return loss.sum(), torch.stack([term.detach().float().sum() for term in (*sums, instability)])
 
 
 def learning(module: TeamModule, columns: Columns) -> Columns:

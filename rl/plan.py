@@ -188,10 +188,10 @@ def _check_supervised(plan: Plan, has_labels: bool) -> None:
             )
 
 
-def observation_bytes(spec: GameSpec) -> int:
+def observation_bytes(spec: GameSpec, stored_as: type | None = None) -> int:
     """Of all agents, in one env step."""
     return sum(
-        len(kind.slots) * math.prod(shape) * np.dtype(dtype).itemsize
+        len(kind.slots) * math.prod(shape) * np.dtype(stored_as or dtype).itemsize
         for kind in spec.kinds
         for shape, dtype in kind.observation_parts.values()
     )
@@ -254,6 +254,8 @@ def _check_batch(plan: Plan) -> None:
         )
     memory = 8 * max(team.model.width for team in plan.teams) // plan.sequence if recurrent else 0
     batch = BATCH_COPIES * steps * (observation_bytes(plan.spec) + slots * (64 + memory))
+    if config.algo.stability:  # a noisy copy in float32, and the noise
+        batch += 2 * steps * observation_bytes(plan.spec, np.float32)
     activations = (
         slots * widest * 32 * (4 * plan.sequence if recurrent else 1)
     )  # of the least that is learned on

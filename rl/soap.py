@@ -52,13 +52,16 @@ class Turn:
             samples = matrix if name == "rows" else matrix.T
             side.covariance.addmm_(samples, samples.T, beta=COVARIANCE_DECAY)
 
-    def refresh(self, broadcast: Callable[[Tensor], object]) -> None:
+    def refresh(self, mean: Tensor, broadcast: Callable[[Tensor], object]) -> None:
+        """New bases, into which Adam's `mean` moves. Its squares stay, as eigenvectors keep their order."""
+        self.apply(mean, back=True)
         for side in self.sides.values():
             # A gradient that is not finite is reported by the run, with more sense than eigh would.
             scaled = (side.covariance / side.covariance.trace()).nan_to_num(0, 0, 0)
             scaled.diagonal().add_(1e-7)
             side.basis.copy_(torch.linalg.eigh(scaled).eigenvectors)
             broadcast(side.basis)  # equal eigenvalues leave a choice, which all learners must make alike
+        self.apply(mean)
 
 
 class Soap(FlatAdam):
@@ -77,10 +80,8 @@ class Soap(FlatAdam):
         steps, turns = self.steps, self.turns.values()
         is_due = steps % REFRESH_STEPS == 0 if steps >= REFRESH_STEPS else steps.bit_count() == 1
         for turn in turns:
-            if is_due:  # the second moments stay, as eigenvectors keep their order by size
-                turn.apply(self.mean, back=True)
-                turn.refresh(self.broadcast)
-                turn.apply(self.mean)
+            if is_due:
+                turn.refresh(self.mean, self.broadcast)
             if steps < REFRESH_STEPS or steps % 2 == 0:
                 turn.observe(gradient)
             turn.apply(gradient)

@@ -1,7 +1,5 @@
 """The update of one team's module, on one learner's share of a batch."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,25 +12,11 @@ from .minibatches import Chunk, Minibatches, to_device
 from .moments import Moments
 from .observation_noise import noisy_observations
 from .optimiser import BETAS, FlatAdam
+from .peers import Peers
 from .plan import Plan
 from .rollout import Rows
 from .soap import Soap
 from .threads import Threads
-
-
-class Peers(NamedTuple):
-    """The learners of a run. Both calls work in place."""
-
-    learners: int = 1
-
-    def add_up(self, tensor: Tensor) -> None:
-        if self.learners > 1:
-            torch.distributed.all_reduce(tensor)
-
-    def broadcast(self, tensor: Tensor) -> None:
-        """From the first learner."""
-        if self.learners > 1:
-            torch.distributed.broadcast(tensor, 0)
 
 
 class TeamTrainer:
@@ -58,6 +42,8 @@ class TeamTrainer:
             module.critic.rescale(*self._on_device(moments["returns"]))
             sums = self.optimise(blocks, moments["advantages"], progress, random)
             total = dict(zip(SUMS, sums.tolist(), strict=True))
+            if not self.algo.stability:
+                del total["instability"]
             choosers, alive = max(1, total.pop("choosers")), max(1, total.pop("alive"))
             figures = {
                 key: value / (alive if key == "value_loss" else choosers) for key, value in total.items()

@@ -53,6 +53,19 @@ def load_run(path: str | Path, overrides: Overrides = None) -> "tuple[Task[Any],
     return task, build_model(task, state.position.stage, state.best, str(path)).eval()
 
 
+def load_run_of(task: str, path: str | Path, overrides: Overrides = None) -> tuple[Any, Any]:
+    """`load_run`, for a caller that needs a run of this task."""
+    _open_run_of(task, path)
+    return load_run(path, overrides)
+
+
+def _open_run_of(task: str, path: str | Path) -> RunFolder:
+    folder = RunFolder.open(path)
+    if (found := folder.read_config().get("task")) != task:
+        raise InputError(f"{path} is a run of {found or 'a game'}, not of the task {task}.")
+    return folder
+
+
 def _refuse_other_split(folder: RunFolder, config: SupervisedConfig, new_path: bool) -> None:
     data = config.data and fingerprint(local_path(config.data)) if new_path else None
     if new_path and data != folder.read_versions().get("data"):
@@ -102,10 +115,7 @@ def borrowed_state(config: SupervisedConfig) -> State | None:
     if config.init_from is None:
         return None
     try:
-        folder = RunFolder.open(config.init_from)
-        if (task := folder.read_config().get("task")) != config.task:
-            raise InputError(f"{config.init_from} is a run of {task or 'a game'}, not of {config.task}.")
-        state = best_state(folder)
+        state = best_state(_open_run_of(config.task, config.init_from))
         state.kept = {name: value for name, value in state.kept.items() if name not in config.secrets}
         return state
     except InputError as error:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..rl.optimiser import BETAS, EPSILON
+from ..rl.peers import Peers
 from ..rl.soap import Turn
 
 REFRESH_STEPS = 16  # between new bases; the first come after every step
@@ -18,7 +19,7 @@ class Soap(torch.optim.Optimizer):
     ) -> None:
         super().__init__(parameters, {"lr": 0.0})
         self.betas, self.weight_decay = (momentum, BETAS["soap"][1]), weight_decay
-        self.learners = learners
+        self.peers = Peers(learners)
         self.turns: dict[Tensor, Turn] = {}
 
     @torch.no_grad()
@@ -35,9 +36,7 @@ class Soap(torch.optim.Optimizer):
         step, mean, square = int(state["step"].add_(1)), state["mean"], state["square"]
         turn.observe(gradient)
         if step < REFRESH_STEPS or step % REFRESH_STEPS == 0:
-            turn.apply(mean, back=True)
-            turn.refresh(self._from_first_learner)
-            turn.apply(mean)
+            turn.refresh(mean, self.peers.broadcast)
         turn.apply(gradient)
         mean.lerp_(gradient, 1 - beta1)
         square.lerp_(gradient.square(), 1 - beta2)
@@ -56,7 +55,3 @@ class Soap(torch.optim.Optimizer):
             side.basis = state.setdefault(f"{name}_basis", side.basis)
             side.covariance = state.setdefault(f"{name}_covariance", side.covariance)
         return turn
-
-    def _from_first_learner(self, basis: Tensor) -> None:
-        if self.learners > 1:
-            torch.distributed.broadcast(basis, 0)

@@ -9,7 +9,6 @@ steps: 1.2e6
 model:
   cell: gru
   memory: between
-  agent_ids: true
 algo:
   optimiser: soap
   critic: central

@@ -5,11 +5,10 @@ env:
   explore_bonus: 0.03
   approach_bonus: 0.03
   clock_cost: 0.15
-steps: 6e6
+steps: 5e6
 model:
   cell: gru
   memory: between
-  agent_ids: true
 algo:
   optimiser: soap
   critic: central

@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...experiment.errors import InputError
-from ...experiment.run_folder import RunFolder
+from ...experiment.config import Overrides
 
 if TYPE_CHECKING:
     from .shot_model import ShotModel
 
 
-def load_shot_model(run: str | Path) -> "ShotModel":
+def load_shot_model(run: str | Path, overrides: Overrides = None) -> "ShotModel":
     """A run's best model, for new shots in the data's own units. It reads none of the run's data."""
-    if (task := RunFolder.open(run).read_config().get("task")) != "multires_tensor":
-        raise InputError(f"{run} is a run of {task or 'a game'}, not of the task multires_tensor.")
-    from ..saved import load_run
+    from ..saved import load_run_of
+
+    loaded = load_run_of("multires_tensor", run, overrides)
     from .shot_model import ShotModel
 
-    return ShotModel(*load_run(run))  # pyright: ignore[reportArgumentType]
+    return ShotModel(*loaded)

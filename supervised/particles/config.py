@@ -59,6 +59,10 @@ class EventsConfig(Settings):
     eta_sectors: int = Field(default=1, ge=1, le=1024)
     test_sector: int = Field(default=0, ge=0)  # the first phi sector held out, if the events are few
 
+    @property
+    def cuts_on_momentum(self) -> bool:
+        return self.min_pt > 0 and not self.raw
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.test_sector >= self.phi_sectors:

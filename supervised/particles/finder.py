@@ -53,7 +53,8 @@ class TrackFinder:
 
     def find_in_file(self, path: str | Path, *, select: bool = False) -> Found:
         """A TrackML hits file. `select` keeps the hits that training would, by the truth files beside it."""
-        from .trackml import EXPECTED, event_of, read_event
+        from .event_files import EXPECTED, event_of
+        from .trackml import read_event
 
         if self.config.is_flat:
             raise InputError("A model of the flat toy cannot read TrackML files. Train one with data=FOLDER.")

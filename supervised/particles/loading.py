@@ -10,6 +10,7 @@ import numpy as np
 from ...experiment.errors import InputError
 from ..data import Splits, split_rows
 from .config import EventsConfig
+from .event_files import find_events, unpacked
 from .graphs import Graphs, build_graphs, check_segments
 from .toys import helices, lines
 
@@ -36,11 +37,12 @@ def load_graphs(data: str | None, config: EventsConfig) -> Splits:
 
 
 def _from_files(data: Path, config: EventsConfig) -> Graphs:
-    from .trackml import find_events, read_event  # pyarrow.compute is slow to import
+    from .trackml import read_event  # pyarrow.compute is slow to import
 
     events, parts, segments, noted = find_events(data, config), [], 0, time.monotonic()
     for number, event in enumerate(events):
-        graphs = build_graphs(read_event(event, config)[0], config)
+        with unpacked(event, data) as files:
+            graphs = build_graphs(read_event(files, config)[0], config)
         parts.append(replace(graphs, event=graphs.event + number))
         check_segments(segments := segments + len(graphs.segments))
         if time.monotonic() > noted + NOTE_SECONDS:

@@ -3,48 +3,32 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from matplotlib.collections import LineCollection
 
-from ...experiment.errors import InputError
-from ...pettingzoo_envs.drawing.canvas import AMBER, BLUE, FAINT, GREY, INK, PAPER, RED, Canvas, clear
+from ..pictures import figure_file
 
-SIDE, MARGIN, KEY = 520, 56, 30  # pixels
 # By 2 x true + chosen, and drawn in this order, so that mistakes lie on top: name, colour, thickness.
 OUTCOMES = {
-    0: ("rejected", clear(GREY, 0.6), 1.0),
-    3: ("found", BLUE, 1.5),
-    2: ("missed", AMBER, 2.5),
-    1: ("fake", RED, 2.5),
+    0: ("rejected", "lightgrey", 0.7),
+    3: ("found", "#2563eb", 1.2),
+    2: ("missed", "orange", 2.0),
+    1: ("fake", "red", 2.0),
 }
 MOST_DRAWN = 20_000  # rejected segments
 
 
 def draw(out: Path, position: np.ndarray, segments: np.ndarray, outcome: np.ndarray) -> None:
     """position [N, 2 or 3], segments [E, 2], outcome [E]. One panel for each coordinate against r."""
-    if out.suffix.lower() != ".png":
-        raise InputError(f"A graph is drawn as NAME.png, not as {out.suffix or 'a bare name'}.")
-    titles = ["x, from the middle"] if position.shape[1] == 2 else ["phi, from the middle (rad)", "z (mm)"]
-    panel = SIDE + 2 * MARGIN
-    canvas = Canvas(panel + KEY, panel * len(titles), 1, PAPER)
-    low, high = position.min(0), position.max(0)
-    share = (position - low) / np.maximum(high - low, 1e-9)
-    for axis, title in enumerate(titles, 1):
-        left, bottom = (axis - 1) * panel + MARGIN, MARGIN + SIDE
-        points = np.stack([bottom - SIDE * share[:, axis], left + SIDE * share[:, 0]], 1)
-        for kind, (_, colour, thickness) in OUTCOMES.items():
-            own = segments[outcome == kind]
-            for ends in points[own[:: 1 + len(own) // MOST_DRAWN * (kind == 0)]]:
-                canvas.line(ends, thickness, colour)
-        for point in points:
-            canvas.disc(point, 3 if len(points) < 200 else 1.5, INK)
-        canvas.text((MARGIN / 2, left), title, 15, INK, "lm")
-        canvas.text((bottom + 18, left + SIDE / 2), "r" + " (mm)" * (len(titles) > 1), 15, INK)
-        for end, value in enumerate((low, high)):
-            canvas.text((bottom + 18, left + end * SIDE), f"{value[0]:.0f}", 13, FAINT)
-            label = f"{value[axis]:.{0 if axis == 2 else 2}f}"
-            canvas.text((bottom - end * SIDE, left - 8), label, 13, FAINT, "rm")
-    for place, (kind, (name, colour, _)) in enumerate(OUTCOMES.items()):
-        left = MARGIN + 145 * place
-        canvas.line([(panel, left), (panel, left + 16)], 3, colour)
-        canvas.text((panel, left + 22), f"{(outcome == kind).sum():,} {name}", 14, INK, "lm")
-    Image.fromarray(canvas.pixels()).save(out, "PNG")
+    is_flat = position.shape[1] == 2
+    titles = ["x, from the middle"] if is_flat else ["phi, from the middle (rad)", "z (mm)"]
+    with figure_file(out, 6 * len(titles), 6) as figure:
+        for axis, title in enumerate(titles, 1):
+            panel, points = figure.add_subplot(1, len(titles), axis), position[:, [0, axis]]
+            for kind, (name, colour, thickness) in OUTCOMES.items():
+                own = segments[outcome == kind]
+                label = f"{len(own):,} {name}" if axis == 1 else None
+                ends = list(points[own[:: 1 + len(own) // MOST_DRAWN * (kind == 0)]])
+                panel.add_collection(LineCollection(ends, colors=colour, linewidths=thickness, label=label))
+            panel.scatter(*points.T, s=12 if len(points) < 200 else 2, color="black", zorder=3)
+            panel.set(xlabel="r" if is_flat else "r (mm)", ylabel=title)
+        figure.legend(loc="outside lower center", ncols=len(OUTCOMES))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...experiment.errors import InputError
+from ...experiment.extras import require
 from ...models.segment_classifier import SegmentClassifier
 from ..data import Splits
 from ..figures import Figures, Weighted
@@ -62,6 +63,7 @@ class TrackingTask(Task[TrackingConfig]):
         return figures | {"true_kept": _ratio(_totals(is_true, batch), batch["true_pairs"])}
 
     def render(self, model: Any, out: Path, seed: int) -> None:
+        require("analysis", "matplotlib")
         from .picture import draw
 
         test = self.splits.test

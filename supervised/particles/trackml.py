@@ -1,6 +1,5 @@
 """Events in the TrackML challenge's format: EVENT-hits.csv, EVENT-truth.csv and EVENT-particles.csv."""
 
-import logging
 import re
 from pathlib import Path
 
@@ -9,50 +8,14 @@ import numpy as np
 from ...experiment.errors import InputError
 from ..tables import Table, read_table
 from .config import EventsConfig
+from .event_files import Event, lacking_file
 from .hits import MAX_COORDINATE, NOISE, Hits, cylindrical
 
-log = logging.getLogger(__name__)
-
-FILE = re.compile(
-    r"(.*?)[-_]?(hits|truth|particles)\.(parquet|(csv|tsv|txt)(\.gz|\.bz2|\.zst)?)", re.IGNORECASE
-)
 COLUMNS = {
     "hits": ("hit_id", "x", "y", "z", "volume_id", "layer_id"),
     "truth": ("hit_id", "particle_id"),
     "particles": ("particle_id", "px", "py"),
 }
-EXPECTED = (
-    "An event is EVENT-hits.csv, EVENT-truth.csv and EVENT-particles.csv, plain or gzipped, as the TrackML "
-    "challenge published them (kaggle.com/c/trackml-particle-identification)."
-)
-
-Event = dict[str, Path]  # its files, by the keys of COLUMNS
-
-
-def find_events(data: Path, config: EventsConfig) -> list[Event]:
-    """The labelled events in a folder and those below it, or the one that a file belongs to."""
-    if data.is_file() and not FILE.fullmatch(data.name):
-        what = "an archive. Unpack it, and name the folder" if ".zip" in data.suffixes else "no event's file"
-        raise InputError(f"{data} is {what}. {EXPECTED}")
-    found = _files_by_event(data) if data.is_dir() else {data: event_of(data)}
-    events = [event for event in found.values() if "truth" in event]
-    if not events:
-        raise InputError(f"{data} holds no event with a truth file. {EXPECTED}")
-    if unlabelled := [name for name, event in found.items() if "truth" not in event]:
-        log.warning(
-            "Passing over %d event(s) with no truth file, such as %s.", len(unlabelled), unlabelled[0]
-        )
-    for event in events[: config.events]:
-        for kind in ("hits", "particles")[: 1 + _cuts_on_momentum(config)]:
-            if kind not in event:
-                raise InputError(f"{event['truth']} has no {kind} file beside it. {EXPECTED}")
-    return events[: config.events]
-
-
-def event_of(file: Path) -> Event:
-    """The files beside `file` that belong to its event."""
-    match = FILE.fullmatch(file.name)
-    return _files_by_event(file.parent, "*").get(file.parent / f"{match[1]}-*", {}) if match else {}
 
 
 def read_event(event: Event, config: EventsConfig) -> tuple[Hits, np.ndarray]:
@@ -87,9 +50,9 @@ def read_event(event: Event, config: EventsConfig) -> tuple[Hits, np.ndarray]:
 def _selected(hits: Hits, rows: np.ndarray, event: Event, config: EventsConfig) -> np.ndarray:
     """As in HEP.TrkX: no noise, no slow particle, and only a particle's innermost hit on each layer."""
     rows = rows[hits.particle[rows] != NOISE]
-    if _cuts_on_momentum(config):
+    if config.cuts_on_momentum:
         if "particles" not in event:
-            raise InputError(f"{event['truth']} has no particles file beside it. {EXPECTED}")
+            raise lacking_file(event, "particles")
         particles = _Columns(event["particles"], "particles")
         row, is_there = _look_up(particles.unique("particle_id"), hits.particle[rows])
         if not is_there.all():
@@ -104,25 +67,11 @@ def _selected(hits: Hits, rows: np.ndarray, event: Event, config: EventsConfig) 
     return rows[is_first]
 
 
-def _cuts_on_momentum(config: EventsConfig) -> bool:
-    return config.min_pt > 0 and not config.raw
-
-
 def _look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The row of each wanted key, and whether it is there at all."""
     order = np.argsort(keys)
     rows = order.take(keys[order].searchsorted(wanted), mode="clip")
     return rows, keys[rows] == wanted
-
-
-def _files_by_event(folder: Path, pattern: str = "**/*") -> dict[Path, Event]:
-    """Of a file that is there both packed and unpacked, the unpacked one counts."""
-    events: dict[Path, Event] = {}
-    for path in sorted(folder.glob(pattern)):
-        is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
-        if (match := FILE.fullmatch(path.name)) and not is_hidden:
-            events.setdefault(path.parent / f"{match[1]}-*", {}).setdefault(match[2].lower(), path)
-    return events
 
 
 class _Columns:

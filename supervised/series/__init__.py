@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...experiment.errors import InputError
-from ...experiment.run_folder import RunFolder
+from ...experiment.config import Overrides
 
 if TYPE_CHECKING:
     from .predictor import SeriesPredictor
 
 
-def load_predictor(run: str | Path) -> "SeriesPredictor":
+def load_predictor(run: str | Path, overrides: Overrides = None) -> "SeriesPredictor":
     """A run's best model, ready to continue series. It reads none of the run's data."""
-    if (task := RunFolder.open(run).read_config().get("task")) != "forecast":
-        raise InputError(f"{run} is a run of {task or 'a game'}, not of the task forecast.")
-    from ..saved import load_run
+    from ..saved import load_run_of
+
+    loaded = load_run_of("forecast", run, overrides)
     from .predictor import SeriesPredictor
 
-    return SeriesPredictor(*load_run(run))  # pyright: ignore[reportArgumentType]
+    return SeriesPredictor(*loaded)

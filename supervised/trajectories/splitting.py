@@ -11,7 +11,6 @@ from .record import Splits, Trajectories
 # With fewer groups than these, a whole one is too much to give up, and the end of each is held out.
 MIN_GROUPS_FOR_TEST = 3
 MIN_GROUPS_FOR_VALIDATION = 10
-MAX_LISTED_GROUPS = 20
 
 
 def split(windows: Trajectories, marked_test: np.ndarray, config: TrajectoryConfig) -> Splits:
@@ -46,8 +45,7 @@ def _named(windows: Trajectories, names: tuple[str, ...]) -> np.ndarray:
     known = np.union1d(windows.groups, spelt).tolist()
     for name in names:
         if name not in known:
-            place = max(0, int(np.searchsorted(known, name)) - MAX_LISTED_GROUPS // 2)
-            raise unknown_name("group in dataset.test", name, known[place : place + MAX_LISTED_GROUPS])
+            raise unknown_name("group in dataset.test", name, known)
     return np.isin(windows.groups, names) | np.isin(spelt, names)
 
 

@@ -12,8 +12,9 @@ from huddle.rl.actor import acting_call
 from huddle.rl.block import Block
 from huddle.rl.config import load_config
 from huddle.rl.modules import build_module
+from huddle.rl.peers import Peers
 from huddle.rl.plan import make_plan
-from huddle.rl.team_trainer import Peers, TeamTrainer
+from huddle.rl.team_trainer import TeamTrainer
 from huddle.rl.threads import Threads
 from huddle.rl.user_code import make_games
 

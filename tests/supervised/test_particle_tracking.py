@@ -1,6 +1,7 @@
 """The task `tracking`: its toys, graphs, TrackML files and baselines, and two tiny runs."""
 
 import gzip
+import shutil
 from itertools import product
 
 import numpy as np
@@ -12,10 +13,11 @@ from huddle.supervised import evaluate, load_run, train
 from huddle.supervised.config import load_config
 from huddle.supervised.particles import graphs, load_finder, toys
 from huddle.supervised.particles.config import BARREL, EventsConfig
+from huddle.supervised.particles.event_files import event_of, find_events, unpacked
 from huddle.supervised.particles.graphs import build_graphs
 from huddle.supervised.particles.loading import load_graphs
 from huddle.supervised.particles.matching import kinks, match
-from huddle.supervised.particles.trackml import event_of, read_event
+from huddle.supervised.particles.trackml import read_event
 
 TRACKS, BIG = 60, 2**59  # ids that are neighbours past 2^53 are one and the same float
 TINY = {"resources.cpus": 1, "model": {"width": 16, "iterations": 2}}
@@ -119,6 +121,22 @@ def test_hits_are_selected_by_their_truth_unless_raw(tmp_path):
     assert np.array_equal(read_event(event_of(file), EventsConfig())[0].position, hits.position)
 
 
+def test_the_published_zip_gives_the_events_of_its_folder(tmp_path):
+    (folder := tmp_path / "sample" / "train_100_events").mkdir(parents=True)
+    file, config = write_event(folder), EventsConfig()
+    (folder / "._event000000000-truth.csv").write_bytes(b"\0")
+    zipped = tmp_path / shutil.make_archive(tmp_path / "train_sample", "zip", folder.parent)
+    (event,) = find_events(zipped, config)
+    with unpacked(event, zipped) as files:
+        assert np.array_equal(
+            read_event(files, config)[0].position, read_event(event_of(file), config)[0].position
+        )
+    assert not files["hits"].exists()
+    zipped.write_bytes(zipped.read_bytes()[:200])
+    with pytest.raises(InputError, match=r"Cannot read.*kaggle"):
+        find_events(zipped, config)
+
+
 @pytest.mark.parametrize(
     ("kind", "old", "new", "message"),
     [
@@ -195,4 +213,4 @@ def test_a_run_on_files_finds_the_tracks_of_a_new_event(tmp_path, caplog):
 
     task, model = load_run(run)
     task.render(model, tmp_path / "graph.png", 0)
-    assert (np.asarray(Image.open(tmp_path / "graph.png")) == (37, 99, 235)).all(-1).any()  # found segments
+    assert (np.asarray(Image.open(tmp_path / "graph.png"))[:560, :, :3] == (37, 99, 235)).all(-1).any()
