@@ -1,4 +1,8 @@
-"""CommNet over a story: a stream for each sentence, which all hear the question and then each other."""
+"""CommNet over a story: a stream for each sentence, which all hear the question and then each other.
+
+Each stream scales its message by a softmax weight, which turns the mean into attention. The sender alone
+chooses that weight, so the cost stays linear in the number of sentences.
+"""
 
 import torch
 from torch import Tensor, nn

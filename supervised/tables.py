@@ -4,12 +4,11 @@
 # pyright: reportAttributeAccessIssue=false
 
 import zipfile
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
@@ -17,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..experiment.errors import InputError
+from .files import DAMAGE, is_litter
 from .table_text import parse_text
 
 MAX_TEXT_BYTES = 1 << 30
@@ -193,7 +193,7 @@ def read_table(
                     raise InputError(
                         f"{path} holds over {MAX_TEXT_BYTES >> 30} GiB of text. Save it as Parquet."
                     )
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
+    except (*DAMAGE, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     header, columns, lines, separator = parse_text(content, str(path), is_expected)
     columns = [pc.utf8_trim(cells, ' \t"\N{NO-BREAK SPACE}') for cells in columns]
@@ -211,7 +211,7 @@ def _unpacked(path: Path) -> IO[bytes]:
         return pa.input_stream(path)  # unpacks .gz, .bz2 and .zst
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/")]
-        names = [name for name in names if not Path(name).name.startswith(".") and "__MACOSX/" not in name]
+        names = [name for name in names if not is_litter(PurePosixPath(name))]
         if len(names) != 1:
             raise InputError(f"{path} holds {len(names):,} files. Unpack it, and name the table.")
         return archive.open(names[0])  # stays open when the archive closes

@@ -10,7 +10,7 @@ from ...experiment.errors import InputError
 from ...experiment.settings import Settings
 from ..config import SupervisedConfig
 from ..data_source import local_path
-from .release import EXPECTED, check_tasks, find_tasks
+from .release import EXPECTED, check_tasks, find_tasks, in_order
 
 log = logging.getLogger(__name__)
 
@@ -49,13 +49,13 @@ class StoriesConfig(Settings):
         if tasks is None:
             return None
         given = tasks if isinstance(tasks, list | tuple) else str(tasks).split(",")
-        return tuple(dict.fromkeys(map(task_name, given)))
+        return tuple(in_order(map(task_name, given)))
 
 
 class BabiConfig(SupervisedConfig):
     needs_data: ClassVar[str | None] = EXPECTED
     main_metric: ClassVar[str] = "error"
-    split_keys: ClassVar[tuple[str, ...]] = ("dataset.tasks",)
+    split_keys: ClassVar[tuple[str, ...]] = ()  # the test files are apart from the start
 
     model: ReaderConfig = Field(default_factory=ReaderConfig)
     dataset: StoriesConfig = Field(default_factory=StoriesConfig)

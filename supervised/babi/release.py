@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ...experiment.errors import InputError, unknown_name
-from ..text.files import list_files
+from ..files import list_files
 
 EXPECTED = (
     "the bAbI release tasks_1-20_v1-2.tar.gz (Weston and others, arXiv:1502.05698), packed or unpacked, or a "
@@ -24,7 +24,14 @@ class TaskFiles:
     is_small: bool  # its 10k training file is missing, so these are its 1k files
 
 
-def find_tasks(path: Path, folder: str | None) -> dict[str, TaskFiles]:
+def in_order(names: Iterable[str]) -> list[str]:
+    """qa2 comes before qa10."""
+    return sorted(
+        set(names), key=lambda name: (re.sub(r"\d+", lambda number: number[0].zfill(9), name), name)
+    )
+
+
+def find_tasks(path: Path, folder: str | None, *, or_the_only: bool = False) -> dict[str, TaskFiles]:
     """Every task that has any file in the chosen folder, in the order of their numbers."""
     folders: dict[str, dict[str, dict[str, PurePosixPath]]] = defaultdict(lambda: defaultdict(dict))
     for file in list_files(path, lambda file: bool(FILE.fullmatch(file.name))):
@@ -34,6 +41,7 @@ def find_tasks(path: Path, folder: str | None) -> dict[str, TaskFiles]:
             raise InputError(f"{other} and {file} are the same part of the task {task}. Keep one.")
     if not folders:
         raise InputError(f"{path} holds no bAbI task. data should be {EXPECTED}.")
+    folder = None if or_the_only and len(folders) == 1 else folder
     usual = [name for name in USUAL_FOLDERS if name in folders]
     if folder is None and not usual and len(folders) > 1:
         raise InputError(f"{path} has tasks in {', '.join(sorted(folders))}. Choose one with dataset.folder.")
@@ -42,7 +50,7 @@ def find_tasks(path: Path, folder: str | None) -> dict[str, TaskFiles]:
         raise unknown_name("dataset.folder", folder, folders)
     small = folders.get(folder.removesuffix("-10k"), {})
     tasks = {}
-    for name in sorted(folders[folder], key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)):
+    for name in in_order(folders[folder]):
         is_small = "train" not in folders[folder][name] and "train" in small.get(name, {})
         tasks[name] = TaskFiles(small[name] if is_small else folders[folder][name], is_small)
     if len(tasks) > MAX_TASKS:

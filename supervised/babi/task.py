@@ -1,7 +1,7 @@
 """The task `babi`: a model and a stage of training for each bAbI task."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,10 @@ from ...experiment.statistics import Estimate
 from ...models.story_reader import StoryReader
 from ..data import Dataset, Splits, Subset
 from ..figures import Figures, Weighted, estimate
+from ..files import decode, read_files
 from ..task import Batch, Stage, Step, Task
-from ..text.files import decode, read_files
 from .config import BabiConfig, task_name
-from .release import TaskFiles, check_tasks, find_tasks
+from .release import TaskFiles, check_tasks, find_tasks, in_order
 from .stories import Stories, StoryData, one_story, parse_stories
 
 log = logging.getLogger(__name__)
@@ -42,13 +42,18 @@ class AllTasks:
 
 
 class BabiTask(Task[BabiConfig]):
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.config.dataset.tasks or ()
+    def __init__(self, config: BabiConfig, kept: Mapping[str, Any] | None = None) -> None:
+        super().__init__(config, kept)  # a lexicon for each task
+        self.names = list(config.dataset.tasks or ())
+        if kept and set(kept) != set(self.names):
+            raise InputError(
+                f"dataset.tasks must stay those of the trained run: {', '.join(in_order(kept))}. "
+                "Its test gives the error of each."
+            )
 
     def read(self) -> Splits:
         path = Path(self.config.data or "")
-        found = find_tasks(path, self.config.dataset.folder)
+        found = find_tasks(path, self.config.dataset.folder, or_the_only=True)
         check_tasks(found, self.names, ["test"], path)  # a trained model needs no more
         wanted = {file for name in self.names for file in found[name].parts.values()}
         contents = read_files(path, wanted.__contains__)
@@ -61,13 +66,15 @@ class BabiTask(Task[BabiConfig]):
 
     def _split(self, name: str, files: TaskFiles, parts: dict[str, Stories]) -> list[StoryData]:
         train, validation = parts.get("train", Stories()), parts.get("valid", Stories())
+        if parts["test"] in (train, validation):
+            log.warning(
+                "%s repeats a file that training uses, so its error proves nothing.", files.parts["test"]
+            )
         if train.questions and not validation.questions:
             train, validation = train.split(self.config.dataset.validation_share)
             if not validation.questions:
                 raise InputError(f"{files.parts['train']} has one story, which leaves none for validation.")
-        if self.kept.keys() - self.names or (self.config.init_from and name not in self.kept):
-            raise InputError(f"dataset.tasks must be those of the trained model: {', '.join(self.kept)}.")
-        lexicon = self.keep(name, lambda: train.lexicon() | {"is_small": files.is_small})
+        lexicon: dict[str, Any] = self.keep(name, lambda: train.lexicon() | {"is_small": files.is_small})
         answers = {question.answer for question in train.questions}
         if new := sorted(answers - set(lexicon["answers"])):
             log.warning("%s: the trained model cannot give the answers %s.", name, ", ".join(new[:5]))
@@ -137,14 +144,16 @@ class BabiTask(Task[BabiConfig]):
                 raise InputError(f"evaluation.samples={len(data)} leaves no question for {stage.name}.")
             questions = Subset(self.stage_data(self.splits.test, stage), rows)
             sums = self.measure(model, questions, self.score, stage)
-            metrics[f"error/{stage.name}{'_1k' * lexicon['is_small']}"] = estimate(sums["error"], rate=True)
+            for name in sums if lexicon["is_small"] else ["error"]:
+                metrics[f"{name}/{stage.name}{'_1k' * lexicon['is_small']}"] = estimate(sums[name], rate=True)
             if all_small or not lexicon["is_small"]:
                 counted.append(sums)
         for name in ("error", "guess_error"):  # each task weighs the same
             weighted = np.concatenate([sums[name] / sums[name].shape[1] for sums in counted], 1)
             metrics[name] = estimate(weighted, rate=True)
         failed = sum(sums["error"][0].mean() > FAILED for sums in counted)
-        return metrics | {"failed_tasks": {"mean": float(failed), "low": None, "high": None}}
+        metrics["failed_tasks"] = {"mean": float(failed), "low": None, "high": None}
+        return metrics
 
     def score(self, model: Any, batch: Batch, step: Step) -> Figures:
         lexicon = self.kept[step.stage.name]

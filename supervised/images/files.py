@@ -6,7 +6,7 @@ from typing import NamedTuple
 import psutil
 
 from ..data_source import files_in
-from ..text.files import is_archive, read_files
+from ..files import is_archive, read_files
 
 
 class File(NamedTuple):

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from ...experiment.errors import InputError
-from ..text.files import DAMAGE
+from ..files import DAMAGE
 from .files import File
 from .pictures import Labelled
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...experiment.errors import InputError, unknown_name
 from ..data import ArrayData, split_rows
-from ..text.files import is_archive
+from ..files import is_archive
 from .cifar import read_cifar
 from .class_folders import read_class_folders
 from .config import FORMATS, SMALLEST_SIDE, ImageDataConfig

@@ -1,5 +1,6 @@
 """Plain text as sentences of numbered words, split by document, and the bags of words that it yields."""
 
+import logging
 import re
 import unicodedata
 from array import array
@@ -13,12 +14,14 @@ import numpy as np
 
 from ...experiment.errors import InputError
 from ..data import split_rows
-from ..text.files import decode, is_archive, read_files
+from ..files import decode, is_archive, read_files
 from .config import EXPECTED
+
+log = logging.getLogger(__name__)
 
 STOP, UNKNOWN = 0, 1  # the numbers of a sentence's end and of any word outside the vocabulary
 FEWEST_DOCUMENTS = 10  # with fewer, the end of the text is held out
-NOTICES = re.compile(r"(readme|licen[cs]e|copying)\.txt")
+NOTICES = re.compile(r"readme|licen[cs]e|copying")
 NOTE = re.compile(r"\[[^\]\n]{0,200}\]")  # such as [Laughter]
 MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")  # not in \w
 LETTERS = rf"[\w{MARKS}]+"
@@ -48,15 +51,9 @@ class Corpus:
 
 
 def read_corpus(path: Path, validation_share: float, test_share: float) -> Corpus:
-    def wanted(file: PurePosixPath) -> bool:
-        name = file.name.lower()
-        return (path.is_file() and not is_archive(path)) or (
-            name.endswith(".txt") and not NOTICES.match(name)
-        )
-
     numbers: dict[str, int] = defaultdict(count(1).__next__, dict.fromkeys(ENDS, STOP))
     documents: dict[bytes, np.ndarray] = {}  # by content, so that no copy of a test document is trained on
-    for name, content in read_files(path, wanted).items():
+    for name, content in _read_documents(path).items():
         tokens = array("i", [STOP])
         for line in decode(content, name).splitlines():
             tokens.extend(map(numbers.__getitem__, tokens_of(line)))
@@ -69,6 +66,24 @@ def read_corpus(path: Path, validation_share: float, test_share: float) -> Corpu
         raise InputError(f"{path} holds no words. data should be {EXPECTED}.")
     words = ["", *list(numbers)[len(ENDS) :]]
     return Corpus(words, *_split(list(documents.values()), validation_share, test_share))
+
+
+def _read_documents(path: Path) -> dict[PurePosixPath, bytes]:
+    is_single, others = path.is_file() and not is_archive(path), set()
+
+    def wanted(file: PurePosixPath) -> bool:
+        if NOTICES.fullmatch(file.stem.lower()) and not is_single:
+            return False
+        if not (is_text := is_single or file.suffix.lower() == ".txt"):
+            others.add(file)
+        return is_text
+
+    if not (files := read_files(path, wanted)):
+        raise InputError(f"{path} holds no .txt file. data should be {EXPECTED}.")
+    folders = {file.parent for file in files}
+    if beside := sorted(file.name for file in others if file.parent in folders):
+        log.warning("Only .txt files are read. Left out: %s (%d in all).", ", ".join(beside[:3]), len(beside))
+    return files
 
 
 def _split(documents: list[np.ndarray], validation: float, test: float) -> list[np.ndarray]:

@@ -70,6 +70,9 @@ def test_each_task_gets_a_model_and_the_small_one_is_scored_apart(run):
     assert metrics["error"] == metrics["error/qa2"] and metrics["error"]["mean"] < 0.03
     assert metrics["error/qa10_1k"]["mean"] < 0.03 and metrics["failed_tasks"]["mean"] == 0
     assert 0.65 < metrics["guess_error"]["mean"] < 0.85
+    assert metrics["guess_error/qa10_1k"]["mean"] > 0.6
+    with pytest.raises(InputError, match="must stay those of the trained run: qa2, qa10"):
+        evaluate(run, {"dataset.tasks": 2})
     assert run.samples < 9600  # solved tasks end early
     assert evaluate(run) == run.evaluation
 
@@ -99,7 +102,7 @@ def test_a_trained_model_answers_a_new_story(run, caplog):
 def test_other_data_need_only_test_files_and_a_new_answer_counts_as_wrong(run, tmp_path):
     (tmp_path / "qa2_test.txt").write_text(stories(10, 9, True).replace("?\t", "?\tfar-"))
     (tmp_path / "qa10_test.txt").write_text(stories(10, 9, False))
-    metrics = evaluate(run, {"data": tmp_path})["metrics"]
+    metrics = evaluate(run, {"data": tmp_path, "dataset.folder": "en-10k"})["metrics"]
     assert metrics["error/qa2"]["mean"] == 1 and metrics["error/qa10_1k"]["mean"] == 0
 
 
@@ -109,6 +112,13 @@ def test_a_run_stopped_in_its_second_task_resumes_exactly(release, tmp_path):
     assert not train("babi", changes, out=tmp_path / "cut", on_progress=lambda now: now.done > 400).finished
     resumed = resume(tmp_path / "cut")
     assert (resumed.validation, resumed.evaluation) == (whole.validation, whole.evaluation)
+
+
+def test_a_test_file_that_repeats_the_training_file_draws_a_warning(tmp_path, caplog):
+    for part in ("train", "test"):
+        (tmp_path / f"own_{part}.txt").write_text(TWO_STORIES)
+    train("babi", QUICK | {"data": tmp_path, "samples": 2}, out=tmp_path / "run")
+    assert "own_test.txt repeats a file that training uses" in caplog.text
 
 
 def test_the_default_budget_follows_the_number_of_tasks(release):

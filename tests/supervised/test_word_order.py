@@ -81,6 +81,14 @@ def test_no_document_or_copy_of_one_is_in_two_splits(tmp_path):
     assert [len(part) for part in parts] == [14, 2, 4] and len(set().union(*parts)) == 20
 
 
+def test_files_of_other_kinds_are_left_out_aloud(tmp_path, caplog):
+    (tmp_path / "b.md").write_text("other words")
+    with pytest.raises(InputError, match=r"holds no \.txt file"):
+        read_corpus(tmp_path, 0.1, 0.1)
+    (tmp_path / "a.txt").write_text("some text")
+    assert read_corpus(tmp_path, 0.1, 0.1).words == ["", "some", "text"] and "Left out: b.md" in caplog.text
+
+
 def test_too_little_text_is_refused(tmp_path):
     (tmp_path / "a.txt").write_text("...")
     with pytest.raises(InputError, match="holds no words"):

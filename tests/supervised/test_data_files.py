@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 import pytest
 
 from huddle.experiment.errors import InputError
-from huddle.supervised.text.files import decode, list_files, read_files
+from huddle.supervised.files import decode, list_files, read_files
 
 
 def is_text(name):

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from ...experiment.errors import InputError
-from ..data_source import files_in
+from ..experiment.errors import InputError
+from .data_source import files_in
 
 MAX_BYTES = 1 << 30  # of all files that are read, once unpacked
 ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".zip")
@@ -59,7 +59,7 @@ def _each(path: Path, wanted: Wanted, read: Callable[[Opener], Content]) -> dict
     for file in loose or filter(is_archive, files):
         try:
             for name, opener in _members(file):
-                if not name.name.startswith(".") and wanted(name):
+                if loose or (not is_litter(name) and wanted(name)):
                     content = read(opener)
                     if found.setdefault(name, content) != content:
                         raise InputError(f"{path} holds two different files named {name}. Keep one.")
@@ -74,6 +74,11 @@ def _each(path: Path, wanted: Wanted, read: Callable[[Opener], Content]) -> dict
 
 def is_archive(file: Path) -> bool:
     return file.name.lower().endswith(ARCHIVES)
+
+
+def is_litter(name: PurePosixPath) -> bool:
+    """Whether an archive's member is hidden, or one that macOS has added."""
+    return any(part.startswith((".", "__MACOSX")) and part != ".." for part in name.parts)
 
 
 def decode(content: bytes, name: PurePosixPath) -> str:
