@@ -58,6 +58,8 @@ def evaluate(
     from .threads import Threads, single_threaded_torch
 
     modules, deviation = playback.modules(mute), config.evaluation.observation_noise
+    if deviation:
+        log.info("Observations have noise: evaluation.observation_noise=%g.", deviation)
     most_games, limit = games_at_once(playback), step_limit(playback)
     blocks = 1 if playback.python_game else min(episodes, MOST_BLOCKS, 2 * -(-episodes // (2 * most_games)))
 

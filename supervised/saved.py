@@ -33,6 +33,8 @@ def load_run(path: str | Path, overrides: Overrides = None) -> "tuple[Task[Any],
         raise InputError(
             f"{key} has no effect on a trained model. Change data or evaluation.*, for instance."
         )
+    if key := next((key for key in changed if is_under(key, ("model",))), None):
+        log.warning("With another %s, this is not the model that was trained.", key)
     state = best_state(folder)
     _refuse_other_split(folder, config, new_path="data" in changed)
 
@@ -69,6 +71,10 @@ def _open_run_of(task: str, path: str | Path) -> RunFolder:
 def _refuse_other_split(folder: RunFolder, config: SupervisedConfig, new_path: bool) -> None:
     data = config.data and fingerprint(local_path(config.data)) if new_path else None
     if new_path and data != folder.read_versions().get("data"):
+        if config.split_keys:
+            log.warning(
+                "These are other data than the run's. Any that it trained on may be in their test split."
+            )
         return
     then, now = (flatten(each.model_dump()) for each in (load_config(folder.read_config()), config))
     if key := next((key for key in config.split_keys if then.get(key) != now.get(key)), None):
