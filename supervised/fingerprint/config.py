@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal, NamedTuple, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ...experiment.settings import Settings
 from ..config import TestConfig
@@ -23,7 +23,7 @@ class Defaults(NamedTuple):
     adaptive_radius: float
 
 
-GREY = Defaults(size=0.1, response=1.0, radius=0.4, step=0.01, adaptive_radius=0.3)
+GREY = Defaults(size=0.03, response=1.0, radius=0.4, step=0.01, adaptive_radius=0.3)
 COLOUR = Defaults(size=0.01, response=1.5, radius=0.05, step=0.005, adaptive_radius=0.05)
 
 
@@ -48,6 +48,11 @@ class AttackConfig(TestConfig):
     cw_steps: int = Field(default=1000, ge=1)
     adaptive_radius: float | None = Field(default=None, gt=0, le=1)
     adaptive_steps: int = Field(default=200, ge=1)
+
+    @field_validator("attacks", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
 
 
 class FingerprintConfig(ImageConfig):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...experiment.statistics import Estimate, mean_interval
+from ...models.fingerprints import examine
 from ...models.image_network import ImageNetwork
 from ..data import Dataset, Subset
 from .adaptive import adaptive, stand_in_shifts
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 Attack = Callable[[Tensor, Tensor], Tensor]  # images and their labels -> attempts
 SLOW = ("jsma", "cw", "adaptive", "recovered")
+WRONG_KEY_IMAGES = 1000
 MOST_TRIES = 10  # for each success that is asked for
 LEAST_ROUND = 16  # images attacked together, once nearly enough have succeeded
 
@@ -41,6 +43,7 @@ def evaluate_attacks(task: "FingerprintTask", model: ImageNetwork, data: Dataset
     metrics = {
         "accuracy": mean_interval(clean.is_right, rate=True),
         "false_alarm_rate": mean_interval(clean.mismatch > threshold, rate=True),
+        "wrong_key_acceptance": mean_interval(_with_wrong_key(task, model, data) <= threshold, rate=True),
     }
     (victims,) = clean.is_right.nonzero()
     for name in dict.fromkeys(settings.attacks if len(victims) else ()):
@@ -60,6 +63,15 @@ def evaluate_attacks(task: "FingerprintTask", model: ImageNetwork, data: Dataset
             metrics[f"auc_softmax_{name}"] = auc(tried.doubt[won], clean.doubt)
             metrics[f"distance_{name}"] = mean_interval(tried.change[won])
     return metrics
+
+
+def _with_wrong_key(task: "FingerprintTask", model: ImageNetwork, data: Dataset) -> np.ndarray:
+    """Mismatches under shifts that anybody could draw. If they pass, the fingerprints are no secret."""
+    parts = []
+    for batch, step in task.batches(data, limit=WRONG_KEY_IMAGES):
+        guesses = task.size * (2 * step.uniform(*task.shifts.shape) - 1)
+        parts.append(examine(model, task.images(batch, step), guesses, task.expected)[1].amin(1))
+    return torch.cat(parts).cpu().numpy()
 
 
 def _attack_until(
@@ -101,7 +113,7 @@ def _attack(task: "FingerprintTask", model: ImageNetwork, name: str) -> Attack:
     )
 
     def recovered(images: Tensor, labels: Tensor) -> Tensor:
-        return evade(images, labels, stand_in_shifts(model, images, labels, task.expected, task.shift_bounds))
+        return evade(images, labels, stand_in_shifts(model, images, labels, task.expected, task.size))
 
     return {
         "fgsm": partial(fgsm, model, radius=radius),

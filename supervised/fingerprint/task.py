@@ -43,10 +43,8 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
         return torch.as_tensor(self.kept[SHIFTS], device=self.device)
 
     @property
-    def shift_bounds(self) -> tuple[float, float]:
-        """Grey images, whose background is often black, are only brightened."""
-        size = self.kept[SETTINGS]["size"]
-        return -size if self.is_colour else 0.0, size
+    def size(self) -> float:
+        return self.kept[SETTINGS]["size"]
 
     @property
     def expected(self) -> Tensor:
@@ -78,8 +76,8 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
         rows, columns, channels = self.shape
         shape = (self.config.fingerprints.count, channels, rows, columns)
         draws = np.frombuffer(token_bytes(4 * math.prod(shape)), np.uint32).reshape(shape) / 2**32
-        low, high = self.shift_bounds
-        return (low + (high - low) * draws).astype(np.float32)
+        # Centred on zero: of shifts that only brighten, a network learns just their mean, which is no secret.
+        return (self.size * (2 * draws - 1)).astype(np.float32)
 
     def build_model(self, stage: Stage) -> ImageNetwork:
         for key, value in self.kept[SETTINGS].items():
@@ -91,11 +89,12 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
 
     def loss(self, model: ImageNetwork, batch: Batch, step: Step) -> Figures:
         images, labels, shifts = self.images(batch, step), batch["label"], self.shifts
+        settings = self.config.fingerprints
         if step.training:  # a few shifts for each image estimate the loss over all, without bias
-            shifts = shifts[step.uniform(len(shifts)).argsort(1)[:, : self.config.fingerprints.per_update]]
+            shifts = shifts[step.uniform(len(shifts)).argsort(1)[:, : settings.per_update]]
         logits, responses = respond(model, images, shifts)
         error = (responses - self.expected[labels, None]).square().sum(2).mean(1)
-        loss = cross_entropy(logits, labels, reduction="none") + self.config.fingerprints.weight * error
+        loss = cross_entropy(logits, labels, reduction="none") + settings.weight * error
         return {"loss": loss, "fingerprint_loss": error, "accuracy": logits.argmax(1) == labels}
 
     def examine(self, model: ImageNetwork, images: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,8 +1,10 @@
 """Images in a folder for each class, perhaps below train/, val/ and test/."""
 
 import logging
+import re
 import unicodedata
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 
@@ -12,8 +14,8 @@ from .pictures import SUFFIXES, Labelled
 
 log = logging.getLogger(__name__)
 
-SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLITS |= {"val": "validation", "valid": "validation", "validation": "validation"}
+SPLIT = re.compile(r"(?:.*[-_ ])?(train|test|val)(?:ing|id|idation)?(?:[-_ ]?(?:set|data|images))?", re.I)
+SPLITS = {"train": "train", "test": "test", "val": "validation"}
 UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".svg", ".dcm", ".dng", ".cr2", ".nef", ".arw")
 
 
@@ -32,32 +34,37 @@ def read_class_folders(files: list[File]) -> dict[str, Labelled]:
             "DATA/cat/1.jpg and DATA/dog/1.jpg."
         )
     depth, has_splits = _layout(folders)
-    splits: dict[str, list[File]] = defaultdict(list)
+    splits: dict[str, dict[File, str]] = defaultdict(dict)
     astray = []
     for file in images:
-        within = file.parts[depth:]
-        split = SPLITS.get(within[0].lower()) if has_splits and within else "train"
-        (splits[split] if split and len(within) > 1 + has_splits else astray).append(file)
+        split, within = "train", file.parts[depth:-1]
+        if has_splits and within:  # unpacking often doubles a folder, as in seg_train/seg_train/forest
+            is_doubled = len(within) > 2 and within[0] == within[1]
+            split, within = _split_named(within[0]), within[1 + is_doubled :]
+        if split and within:
+            splits[split][file] = unicodedata.normalize("NFC", within[0])  # Macs store accents apart
+        else:
+            astray.append(file)
     _leave_out(astray, "lie in no class's folder" + " of train/, val/ or test/" * has_splits)
-    return {split: _labelled(each, depth + has_splits) for split, each in splits.items()}
+    return {split: Labelled(list(each), np.array(list(each.values()))) for split, each in splits.items()}
 
 
 def _layout(folders: set[tuple[str, ...]]) -> tuple[int, bool]:
     """How many folders wrap the data, as an archive's top one does, and whether splits come next."""
     depth = 0
     while True:
+        names = {folder[depth] for folder in folders if len(folder) > depth}
         # A split holds folders. Among vehicles, train/ holds the images itself and is a class.
-        parents = {folder[depth].lower() for folder in folders if len(folder) > depth + 1}
-        if parents & SPLITS.keys():
-            return depth, True
-        if not parents or len({folder[depth] for folder in folders if len(folder) > depth}) > 1:
-            return depth, False
+        parents = {folder[depth] for folder in folders if len(folder) > depth + 1}
+        if len(names) > 1 or not parents or min(names).lower() in SPLITS:
+            return depth, any(map(_split_named, parents))
         depth += 1
 
 
-def _labelled(files: list[File], depth: int) -> Labelled:
-    """Macs store accents as letters of their own."""
-    return Labelled(files, np.array([unicodedata.normalize("NFC", file.parts[depth]) for file in files]))
+@cache
+def _split_named(folder: str) -> str | None:
+    """Also for such names as training_set and seg_test."""
+    return SPLITS[match[1].lower()] if (match := SPLIT.fullmatch(folder)) else None
 
 
 def _leave_out(files: list[File], reason: str) -> None:

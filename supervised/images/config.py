@@ -32,7 +32,7 @@ class ImageModelConfig(Settings):
     channels: list[Channels] | None = Field(default=None, min_length=1, max_length=10)  # None: fitted
     depth: int = Field(default=1, ge=1, le=32)  # convolutions in each inner level
     width: int = Field(default=128, ge=2, le=16_384)
-    batch_norm: bool = True
+    batch_norm: bool | None = None  # None: as the task advises
 
 
 class ImageConfig(SupervisedConfig):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +34,8 @@ def find_images(path: Path, settings: ImageDataConfig) -> tuple[Labelled, Labell
     shares = {"validation": settings.validation_share, "test": settings.test_share}
     shares = {split: 0.0 if split in found else share for split, share in shares.items()}
     train, validation, test = (_take(whole, rows) for rows in _split_each_class(whole.classes, **shares))
+    if len(train.classes) and not len(validation.classes) and "validation" not in found:
+        raise InputError(f"{path} has too few images to hold some out. Give at least 3 of each class.")
     return train, _mixed(found.get("validation", validation)), _mixed(found.get("test", test))
 
 
@@ -59,9 +60,8 @@ class ImageData:
         numbers = {name: number for number, name in enumerate(classes)}
         names = images.classes.tolist()
         if strange := set(names) - numbers.keys():
-            raise InputError(
-                f"The model does not train on every class. {_unknown_class(min(strange), classes)}"
-            )
+            unknown = unknown_name("class", min(strange), classes)
+            raise InputError(f"Not every class of the data is among those trained on. {unknown}")
         self.labels = np.array([numbers[name] for name in names], np.int64)
         self._pictures, self._shape, self._threads = images.pictures, shape, threads
 
@@ -133,8 +133,3 @@ def _take(images: Labelled, rows: np.ndarray) -> Labelled:
     taken: Sequence[Picture] | np.ndarray
     taken = pictures[rows] if isinstance(pictures, np.ndarray) else [pictures[row] for row in rows]
     return Labelled(taken, images.classes[rows])
-
-
-def _unknown_class(name: str, classes: Sequence[str]) -> InputError:
-    """Names a few of what may be a thousand classes."""
-    return unknown_name("class", name, get_close_matches(name, classes, n=10, cutoff=0))

@@ -60,12 +60,17 @@ class ImageTask(Task[Config]):
         threads = config.resources.cpus or min(usable_cores(), MAX_THREADS)
         splits = [ImageData(each, classes, self.shape, threads) for each in found]
         if is_new:
-            rows, columns, _ = self.shape
-            kind = f"{columns} x {rows} in {'colour' if self.is_colour else 'grey'}"
-            log.info("Reading %s images of %s classes, as %s.", f"{count:,}", f"{len(classes):,}", kind)
-            for split in splits:  # so that a damaged test image is found before training
-                split.decode()
+            self._inspect(splits, count)
         return Splits(*splits)
+
+    def _inspect(self, splits: list[ImageData], count: int) -> None:
+        """Say what was found. All is decoded, so that a damaged test image is noticed before training."""
+        kind = f"{self.shape.columns} x {self.shape.rows} in {'colour' if self.is_colour else 'grey'}"
+        names = ", ".join(self.classes[:5]) + ", ..." * (len(self.classes) > 5)
+        log.info("Reading %s images as %s, of %d classes: %s", f"{count:,}", kind, len(self.classes), names)
+        train, _, test = ([hash(image.tobytes()) for image in split.decode()] for split in splits)
+        if seen := int(np.isin(test, train).sum()):
+            log.warning("%d of the %d test images are training images too.", seen, len(test))
 
     def _check_shape(self) -> None:
         size, colour = self.config.dataset.size, self.config.dataset.colour
@@ -78,12 +83,16 @@ class ImageTask(Task[Config]):
     def output_count(self) -> int:
         return len(self.classes)
 
+    def batch_norm_pays(self) -> bool:
+        return True
+
     def build_model(self, stage: Stage) -> ImageNetwork:
         model = self.config.model
         levels = max(3, (max(self.shape[:2]) // 4).bit_length() - 1)  # down to about 4 x 4
         fitted = [min(256, (32 if self.is_colour else 16) << level) for level in range(levels)]
         channels, outputs = model.channels or fitted, self.output_count()
-        return ImageNetwork(self.shape, outputs, channels, model.depth, model.width, model.batch_norm)
+        batch_norm = self.batch_norm_pays() if model.batch_norm is None else model.batch_norm
+        return ImageNetwork(self.shape, outputs, channels, model.depth, model.width, batch_norm)
 
     def images(self, batch: Batch, step: Step) -> Tensor:
         """[B, C, H, W], from 0 to 1. In training they are shifted and mirrored at random."""
@@ -94,12 +103,12 @@ class ImageTask(Task[Config]):
         settings, (count, height, width, channels) = self.config.augment, pixels.shape
         most = min(height, width) // 16 if settings.shift is None else settings.shift
         down, right, coin = step.uniform(3, 1).unbind(1)  # each [B, 1]
-        rows, columns = (
-            (torch.arange(side, device=step.device) + (draw * (2 * most + 1)).long() - most).clamp(
-                0, side - 1
-            )
-            for side, draw in ((height, down), (width, right))
-        )
+
+        def moved(side: int, draw: Tensor) -> Tensor:
+            offset = (draw * (2 * most + 1)).long() - most
+            return (torch.arange(side, device=step.device) + offset).clamp(0, side - 1)
+
+        rows, columns = moved(height, down), moved(width, right)
         if self.is_colour if settings.mirror is None else settings.mirror:
             columns = torch.where(coin < 0.5, columns.flip(1), columns)
         places = (width * rows[:, :, None] + columns[:, None]).view(count, -1, 1)  # [B, H x W, 1]
@@ -107,7 +116,10 @@ class ImageTask(Task[Config]):
 
     def new_images(self, pictures: Pictures) -> Iterator[Tensor]:
         """A user's pictures in batches [B, C, H, W], prepared as the training images were."""
-        is_one_array = isinstance(pictures, np.ndarray) and pictures.ndim < 3
+        # [H, W] or [H, W, C], and no stack [n, H, W] of grey images
+        is_one_array = isinstance(pictures, np.ndarray) and (
+            pictures.ndim < 3 or (pictures.ndim == 3 and pictures.shape[2] <= 4)
+        )
         if isinstance(pictures, str) or not hasattr(pictures, "__len__") or is_one_array or not len(pictures):
             raise InputError("Give a list of one or more images: paths, Pillow images or arrays.")
         size = self.config.evaluation.batch or self.config.optim.batch

@@ -19,7 +19,7 @@ class Pairs:
         self._is_cut = np.diff(self._distances, append=np.inf) > 0  # no threshold parts equal distances
 
     def threshold(self, precision: float) -> float:
-        """The largest that reaches `precision`. Negative if none does, so that no pair passes."""
+        """The largest that reaches `precision`. If none does, 0."""
         return self._sweep(precision, np.arange(len(self.own)))[0]
 
     def best_recall(self, precision: float) -> Estimate:
@@ -38,5 +38,5 @@ class Pairs:
         called, true = counts.cumsum(), (counts * self._is_own).cumsum()
         (precise,) = np.nonzero(self._is_cut & (true >= precision * called))
         if not len(precise):
-            return -1.0, 0.0
+            return 0.0, 0.0
         return float(self._distances[precise[-1]]), float(true[precise[-1]] / true[-1])

@@ -1,5 +1,6 @@
 """Stability training: an image and its noisy copy should give the same output."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,6 +21,8 @@ from ..task import Batch, Stage, Step
 from . import distortions
 from .config import COLOUR, GREY, Defaults, StabilityConfig
 from .duplicates import Pairs
+
+log = logging.getLogger(__name__)
 
 DISTORTIONS = ("noise", "jpeg", "thumbnail", "crop")
 SPACES = ("model", "pixels")  # in which two images are compared; the second is the baseline
@@ -42,6 +45,10 @@ class StabilityTask(ImageTask[StabilityConfig]):
 
     def output_count(self) -> int:
         return self.config.model.embedding if self.embeds else len(self.classes)
+
+    def batch_norm_pays(self) -> bool:
+        """On a flat background its statistics are so narrow that any distortion throws the network."""
+        return self.is_colour
 
     def stages(self) -> Sequence[Stage]:
         config, settings = self.config, self.config.stability
@@ -133,6 +140,10 @@ class StabilityTask(ImageTask[StabilityConfig]):
         sums, precision = self.measure(model, data, self.score), self.config.evaluation.precision
         metrics = {name: estimate(each, rate=True) for name, each in sums.items() if "/" not in name}
         pairs, pixels = (_pairs(sums, space) for space in SPACES)
+        if model.threshold == 0:
+            log.warning(
+                "No threshold reached evaluation.precision in validation: only equal images are duplicates."
+            )
         if len(pairs.own):
             metrics |= {f"duplicate_{name}": each for name, each in pairs.at(model.threshold.item()).items()}
             metrics["duplicate_best_recall"] = pairs.best_recall(precision)

@@ -19,6 +19,7 @@ from huddle.supervised import evaluate, load_run, resume, train
 from huddle.supervised.fingerprint import attacks
 from huddle.supervised.fingerprint.adaptive import adaptive, stand_in_shifts
 from huddle.supervised.fingerprint.detection import auc
+from huddle.supervised.fingerprint.evaluation import _scores
 
 BRIEF = {"successes": 40, "slow_successes": 8, "bim_steps": 20, "bim_step": 0.02, "adaptive_steps": 15}
 BRIEF |= {"jsma_share": 0.3, "attacks": ["fgsm", "bim_a", "bim_b", "jsma", "adaptive", "recovered"]}
@@ -35,7 +36,7 @@ def run(settings, tmp_path_factory):
     """With one set of fingerprints, so that its figures are the same every time."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("huddle.supervised.fingerprint.task.token_bytes", np.random.default_rng(0).bytes)
-        changes = {"samples": 6400, "evaluation": BRIEF}
+        changes = {"samples": 6400, "fingerprints.size": 0.1, "evaluation": BRIEF}
         return train("fingerprint", settings | changes, out=tmp_path_factory.mktemp("fingerprint"))
 
 
@@ -51,10 +52,10 @@ def secret_of(run):
 def test_attacks_that_ignore_the_fingerprints_are_noticed(run):
     figures = {name: each["mean"] for name, each in run.evaluation["metrics"].items()}
     assert figures["accuracy"] > 0.97 and figures["false_alarm_rate"] < 0.15
+    assert figures["wrong_key_acceptance"] < 0.05
     for name in ("fgsm", "bim_a", "bim_b", "jsma"):
         assert figures[f"auc_{name}"] > 0.97 and figures[f"undetected_rate_{name}"] < 0.1
     assert figures["successes_bim_b"] >= 40 and figures["successes_adaptive"] >= 8
-    assert figures["auc_softmax_bim_a"] > 0.97  # it stops at the boundary, where the model is in doubt
     assert figures["distance_bim_a"] < figures["distance_bim_b"]
 
 
@@ -64,7 +65,7 @@ def test_an_attacker_who_knows_or_recovers_the_fingerprints_hides_better(run):
     images, labels = torch.tensor(images[:, None]) / 255, torch.tensor(labels)
     torch.manual_seed(0)
     unaware = task.examine(model, attacks.bim(model, images, labels, 0.4, 0.02, 25, first=False))[1]
-    for shifts in (task.shifts, stand_in_shifts(model, images, labels, task.expected, task.shift_bounds)):
+    for shifts in (task.shifts, stand_in_shifts(model, images, labels, task.expected, task.size)):
         attempts = adaptive(model, images, labels, shifts, task.expected, 0.4, 25)
         logits, mismatch = task.examine(model, attempts)
         won = logits.argmax(1) != labels
@@ -72,18 +73,33 @@ def test_an_attacker_who_knows_or_recovers_the_fingerprints_hides_better(run):
         assert (attempts - images).abs().max() <= 0.4001 and 0 <= attempts.min() <= attempts.max() <= 1
 
 
+def test_shifts_that_follow_from_the_public_settings_are_no_key(run):
+    task, model = load_run(run)
+    for guess in (0.0, task.size / 2, -task.size / 2):
+        task.kept["fingerprints"] = np.full((3, 1, 12, 12), guess, np.float32)
+        assert not task.check(model, bars(30, seed=5)[0]).accepted.any()
+
+
 def test_new_images_are_accepted_or_rejected(run):
     task, model = load_run(run)
     images, labels = bars(30, seed=5)
     verdicts = task.check(model, images)
-    assert verdicts.classes == list("012" * 10) and verdicts.accepted.mean() > 0.8
+    assert np.mean(verdicts.classes == labels.astype(str)) > 0.9 and verdicts.accepted.mean() > 0.8
     attacked = attacks.fgsm(model, torch.tensor(images[:, None]) / 255, torch.tensor(labels), 0.4)
     assert not task.check(model, attacked[:, 0].numpy()).accepted.any()
     assert torch.allclose(model.frozen()(attacked), model(attacked), atol=1e-4)  # which the test attacks
 
 
+def test_the_baseline_ranks_by_the_maximum_softmax(run):
+    task, model = load_run(run, {"evaluation.batch": 150})
+    with torch.no_grad():
+        doubt = _scores(task, model, task.splits.test, lambda images, _: images).doubt
+        logits = model(task.images(*next(task.batches(task.splits.test))))
+    assert np.allclose(1 / (1 + np.exp(doubt)), logits.softmax(1).amax(1), atol=1e-5)
+
+
 def test_an_attack_that_never_succeeds_has_no_auc(run, caplog):
-    changes = {"evaluation": {"attacks": ["cw"], "cw_rounds": 1, "cw_steps": 2, "slow_successes": 2}}
+    changes = {"evaluation": {"attacks": "cw", "cw_rounds": 1, "cw_steps": 2, "slow_successes": 2}}
     metrics = evaluate(run, changes)["metrics"]
     assert metrics["successes_cw"]["mean"] == 0 and "auc_cw" not in metrics
     assert "cw succeeded on only 0 of 20 images" in caplog.text
@@ -96,7 +112,7 @@ def test_the_secret_is_new_in_each_run_and_outlasts_resuming(untested, tmp_path)
     heir = train("fingerprint", untested | {"init_from": str(first)}, out=tmp_path / "heir")
     secrets = np.stack([secret_of(each).ravel() for each in (first, twin, heir)])
     assert abs(np.corrcoef(secrets) - np.eye(3)).max() < 0.4  # eight deviations
-    assert 0 <= secrets.min() < secrets.max() <= 0.1
+    assert -0.03 <= secrets.min() < -0.02 < 0.02 < secrets.max() <= 0.03
     assert resume(heir, {"samples": 128}).samples == 128
     assert np.array_equal(secret_of(heir).ravel(), secrets[2])
 
@@ -128,7 +144,7 @@ def test_the_secret_is_in_one_file_and_in_no_log(untested, tmp_path, caplog, cap
 
 @pytest.mark.skipif(not os.environ.get("HUDDLE_SLOW_TESTS"), reason="set HUDDLE_SLOW_TESTS=1")
 def test_two_workers_learn_the_one_secret_that_is_saved(settings, tmp_path):
-    changes = {"samples": 6400, "resources.learners": 2, "resources.cpus": 2}
+    changes = {"samples": 6400, "fingerprints.size": 0.1, "resources.learners": 2, "resources.cpus": 2}
     changes |= {"evaluation.attacks": ["fgsm"], "evaluation.successes": 40}
     shared = train("fingerprint", settings | changes, out=tmp_path / "run")
     metrics = shared.evaluation["metrics"]

@@ -136,6 +136,15 @@ def test_the_splits_that_data_bring_are_kept(tmp_path):
     assert (sorted(train + validation), test) == (listed(*own["Train"]), listed(*own["val"]))
 
 
+def test_splits_are_known_by_their_usual_names_and_checked_for_overlap(tmp_path, caplog):
+    images, labels = bars(30)
+    write_folders(tmp_path / "training_data" / "training_set" / "training_set", images, labels, names="012")
+    write_folders(tmp_path / "training_data" / "seg_test", images[:6], labels[:6], names="012")
+    train, validation, test = contents(task_of(tmp_path))
+    assert (sorted(train + validation), test) == (listed(images, labels), listed(images[:6], labels[:6]))
+    assert f"{len(set(train) & set(test))} of the 6 test images are training images too" in caplog.text
+
+
 def test_a_trained_model_keeps_its_class_numbers_and_shape(tmp_path):
     kept = {"classes": ["a", "b", "c"], "shape": [8, 8, 3]}
     write_folders(tmp_path / "test", *bars(3), names="cbc")
@@ -155,6 +164,9 @@ def test_bad_folders_are_refused_with_their_cause(tmp_path, monkeypatch):
     write_folders(tmp_path / "data", *bars(9))
     with pytest.raises(InputError, match="Give the folder above the classes"):
         task_of(tmp_path / "data" / "lying")
+    write_folders(tmp_path / "few", *bars(6))
+    with pytest.raises(InputError, match="at least 3 of each class"):
+        task_of(tmp_path / "few")
     write_folders(tmp_path / "one", *bars(3), names="aaa")
     with pytest.raises(InputError, match="at least 2 classes"):
         task_of(tmp_path / "one")

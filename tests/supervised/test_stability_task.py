@@ -21,7 +21,7 @@ from huddle.supervised.task import Stage, Step
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stability")
     settings = SMALL | {"data": str(write_mnist(folder / "bars")), "samples": 3200, "stability.after": 0.3}
-    settings |= {"evaluation.noise": 0.4, "model.channels": [8, 16]}
+    settings |= {"evaluation.noise": 0.4, "model.channels": [8, 16], "model.batch_norm": True}
     return {
         "plain": train("stability", settings | {"stability.method": "plain"}, out=folder / "plain"),
         "stable": train("stability", settings, out=folder / "stable"),
@@ -64,8 +64,9 @@ def test_new_images_are_classified_and_embedded(runs, tmp_path):
     files = sorted(write_folders(tmp_path, images, labels).glob("*/*"), key=lambda file: file.name)
     task, model = load_run(runs["stable"])
     assert task.classify(model, files) == task.classify(model, images) == list("012012")
-    with pytest.raises(InputError, match="Give a list"):
-        task.classify(model, files[0])
+    for one in (files[0], images[0], np.dstack([images[0]] * 3)):
+        with pytest.raises(InputError, match="Give a list"):
+            task.classify(model, one)
     task, model = load_run(runs["embedding"])
     points = task.embed(model, files)
     assert points.shape == (6, 64) and np.allclose(np.linalg.norm(points, axis=1), 1)
@@ -87,6 +88,15 @@ def test_only_augmentation_shows_the_label_to_the_noisy_copy(runs):
     for method, term in second.items():
         loss = task.loss(model, batch, training_step(method, 8))["loss"].mean()
         assert torch.isclose(loss, cross_entropy(clean, batch["label"]) + 2 * term, atol=1e-5)
+
+
+def test_an_embeddings_stability_loss_is_the_distance_to_its_noisy_copy(runs):
+    task, model = load_run(runs["embedding"], {"stability.weight": 2, "stability.noise": 0.5})
+    batch, step = task.fetch(task.splits.train, np.arange(8)), training_step("", 8)
+    images = task.images(batch, step)
+    clean, noisy = (normalize(model(x)) for x in (images, images + 0.5 * step.normal(1, 12, 12)))
+    expected = triplet_loss(clean, batch["label"], 0.2) + 2 * (clean - noisy).norm(dim=1)
+    assert torch.allclose(task.loss(model, batch, training_step("stability", 8))["loss"], expected, atol=1e-4)
 
 
 def test_augmentation_shifts_and_mirrors_whole_images(runs):
@@ -140,7 +150,7 @@ def test_duplicate_recall_matches_scikit_learn_even_with_ties():
     best, found = pairs.best_recall(0.9), pairs.at(pairs.threshold(0.9))
     assert best["low"] < best["mean"] == pytest.approx(recalls[precisions >= 0.9].max())
     assert found["recall"]["mean"] == pytest.approx(best["mean"]) and found["precision"]["mean"] >= 0.9
-    collapsed = Pairs(np.zeros((5, 4)), np.zeros((5, 4)))
+    collapsed = Pairs(np.ones((5, 4)), np.ones((5, 4)))
     assert collapsed.best_recall(0.9)["mean"] == 0 and "precision" not in collapsed.at(
         collapsed.threshold(0.9)
     )
