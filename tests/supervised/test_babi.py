@@ -61,7 +61,7 @@ def release(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(release):
-    return train("babi", QUICK | {"data": f"{release}.tar.gz", "samples": 9600}, out=release.parent / "run")
+    return train("babi", QUICK | {"data": f"{release}.tar.gz", "samples": 64_000}, out=release.parent / "run")
 
 
 def test_each_task_gets_a_model_and_the_small_one_is_scored_apart(run):
@@ -73,7 +73,7 @@ def test_each_task_gets_a_model_and_the_small_one_is_scored_apart(run):
     assert metrics["guess_error/qa10_1k"]["mean"] > 0.6
     with pytest.raises(InputError, match="must stay those of the trained run: qa2, qa10"):
         evaluate(run, {"dataset.tasks": 2})
-    assert run.samples < 9600  # solved tasks end early
+    assert run.samples < 16_000  # solved tasks end early
     assert evaluate(run) == run.evaluation
 
 
