@@ -9,13 +9,13 @@ others have a single c, with d = 1. N samples, P players, X by Y cells, S by S c
 
 import copy
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 INITIAL_SPREAD = 0.1  # of random factors
-ALS_SWEEPS = 20
+ALS: dict[str, Any] = {"n_iter_max": 20, "init": "random", "tol": 1e-4, "l2_reg": 1e-6}
 
 
 class Level(NamedTuple):
@@ -193,7 +193,7 @@ def _quadratic(weights: Tensor, pull: Tensor) -> Tensor:
 
 def _decomposed(dense: Tensor, rank: int, seed: int) -> list[Tensor]:
     """[B, C, P] -> the factors [B, k], [C, k], [P, k], where k is at most `rank`."""
-    from tensorly import backend_context
+    import tensorly
     from tensorly.decomposition import parafac
 
     if not dense.any():
@@ -201,9 +201,7 @@ def _decomposed(dense: Tensor, rank: int, seed: int) -> list[Tensor]:
     around = dense.shape[1]
     rank = min(rank, dense.numel() // max(dense.shape))
     array = (dense[:, 0] if around == 1 else dense).numpy()
-    with backend_context("numpy"):
-        found = parafac(
-            array, rank, n_iter_max=ALS_SWEEPS, init="random", tol=1e-4, random_state=seed, l2_reg=1e-6
-        )
+    with tensorly.backend_context("numpy"):  # pyright: ignore[reportAttributeAccessIssue]
+        found = parafac(array, rank, random_state=seed, **ALS)
     factors = [torch.as_tensor(factor, dtype=torch.float32) for factor in found[1]]
     return [factors[0], torch.ones(1, rank), factors[1]] if around == 1 else factors

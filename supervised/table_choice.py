@@ -1,13 +1,14 @@
 """Which files of a folder are tables, and which column of a table a user means."""
 
+import re
 from pathlib import Path
 
 from ..experiment.errors import InputError, unknown_name
+from .data_source import files_in
 from .tables import Table
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
 PACKED = (".gz", ".bz2", ".zst", ".zip")
-MOST_LISTED = 30
 
 
 def table_files(path: Path, expected: str) -> list[Path]:
@@ -15,13 +16,18 @@ def table_files(path: Path, expected: str) -> list[Path]:
     if not path.is_dir():
         return [path]
     found: dict[str, Path] = {}
-    for file in sorted(path.iterdir()):
+    for file in files_in(path):
         name = file.stem if file.suffix.lower() in PACKED else file.name
-        if name.lower().endswith(SUFFIXES) and not name.startswith((".", "~$")) and file.is_file():
+        if name.lower().endswith(SUFFIXES) and not name.startswith("~$") and file.parent == path:
             found.setdefault(name, file)
     if not found:
         raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. Expected is {expected}.")
     return list(found.values())
+
+
+def plain_title(title: str) -> str:
+    """In lower case, with only letters and digits, and less a unit in brackets."""
+    return re.sub(r"[(\[].*[)\]]$|[^a-z\d]", "", title.lower())
 
 
 def column_titles(table: Table) -> list[str]:
@@ -41,7 +47,4 @@ def find_column(table: Table, choice: str | int, key: str) -> int:
                 return spelled.index(name)
     if isinstance(choice, int) and 1 <= choice <= len(titles):
         return choice - 1
-    message = str(unknown_name("column", choice, titles))
-    if len(titles) > MOST_LISTED:
-        message = message.partition(" Choices:")[0]
-    raise InputError(f"{table.name}, for {key}: {message}")
+    raise InputError(f"{table.name}, for {key}: {unknown_name('column', choice, titles)}")

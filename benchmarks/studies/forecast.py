@@ -18,6 +18,7 @@ PRESETS = {
     "traffic": "forecast_traffic",
     "ett": "forecast",
 }
+CELLS = ("tt_lstm", "lstm", "tt_rnn", "rnn")
 TUNING_SEED = 100
 TUNING_SAMPLES = {"lorenz": 64_000, "genz": 64_000, "traffic": 50_000, "ett": 50_000}
 MEASURED = {
@@ -52,14 +53,17 @@ TRAIN_SHAPE = {
 ARMS = {
     "lorenz": {
         "tt_lstm": [],
-        "lstm": ["optim.max_grad_norm=1e-3", "model.skip=identity"],
-        "tt_rnn": [],
-        "rnn": [],
+        "lstm": ["optim.lr=0.028", "optim.max_grad_norm=1e-3"],
+        "tt_rnn": ["optim.lr=0.007"],
+        "rnn": ["optim.lr=0.014", "optim.max_grad_norm=1e-3", "optim.momentum=0.9"],
     },
     "genz": {"tt_lstm": [], "lstm": []},
     "traffic": {"tt_lstm": [], "lstm": ["optim.name=soap", "model.patch=2"]},
     "ett": {"tt_lstm": [], "lstm": []},
 }
+# The authors' default shape and the linear multi-lag cell, trained as the preset is, with no tuning.
+PAPER = ["model.lags=2", "model.order=2", "model.rank=2", "model.input_in_state=false"]
+ARMS["ett"] |= {"paper": PAPER, "multi_lag": [*PAPER, "model.order=1"]}
 
 
 def train(given: argparse.Namespace, name: str, folder: str, changes: list[str]) -> supervised.Run:
@@ -69,7 +73,7 @@ def train(given: argparse.Namespace, name: str, folder: str, changes: list[str])
 
 
 def tune(given: argparse.Namespace, name: str) -> None:
-    for cell in given.cells or ARMS[name]:
+    for cell in given.cells or [arm for arm in ARMS[name] if arm in CELLS]:
         results = []
         for trial in range(given.trials):
             draw, space = (
@@ -85,8 +89,11 @@ def tune(given: argparse.Namespace, name: str) -> None:
 
 
 def compare(given: argparse.Namespace, name: str) -> None:
-    for arm in given.cells or ARMS[name]:
-        start, changes = time.process_time(), [f"model.name={arm}", *ARMS[name][arm], *given.set]
+    for arm in [arm for arm in ARMS[name] if not given.cells or arm in given.cells]:
+        start, changes = (
+            time.process_time(),
+            [f"model.name={arm if arm in CELLS else CELLS[0]}", *ARMS[name][arm], *given.set],
+        )
         runs = [
             train(given, name, "-".join([arm, str(seed), *given.set]), [*changes, f"seed={seed}"])
             for seed in given.seeds
@@ -110,7 +117,7 @@ def main() -> None:
     parser.add_argument("--built-in", nargs="*", choices=["lorenz", "genz"], default=["lorenz", "genz"])
     parser.add_argument("--traffic", help="los_speed.csv")
     parser.add_argument("--ett", help="ETTh1.csv")
-    parser.add_argument("--cells", nargs="+", choices=["tt_lstm", "lstm", "tt_rnn", "rnn"])
+    parser.add_argument("--cells", nargs="+", choices=[*CELLS, "paper", "multi_lag"])
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="changes to compared runs")
     parser.add_argument("--trials", type=int, default=14)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])

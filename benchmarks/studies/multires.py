@@ -20,6 +20,7 @@ from huddle.supervised.trainer import Trainer
 from huddle.supervised.weights import using_torch
 
 TUNING_SEED = 100
+MOST_SECONDS = 20.0
 # Above fixed resolution's best loss. For the shots, 1% would give up a sixth of what there is to learn.
 MARGIN = {"shots": 0.001, "planted": 0.01, "large": 0.01}
 SPACE = {
@@ -44,19 +45,24 @@ LADDERS = {
     ],
 }
 LADDERS["large"] = [[*ladder[:-2], [20, 25, 6], [40, 50, 12]] for ladder in LADDERS["planted"]]
-KEYS = ("optim.lr", "optim.batch", "samples", "validation.every", "refine.full_lr")
-BEST_FIXED = {"planted": 0.35846, "shots": 0.64879}
-# The winners' values of KEYS, and for multires its place in LADDERS.
+KEYS = (*SPACE, "model.levels", "model.full_levels")
+BEST_FIXED = {"planted": 0.35846, "shots": 0.64879, "large": 0.35251}
+# The winners' values of KEYS.
 WINNERS = {
     "planted": {
-        "multires": (0.08, 8192, 1e6, 50_000, 0.03, 0),
-        "fixed": (0.04, 4096, 4e6, 50_000, 0.3),
-        "low_rank": (0.08, 2048, 7e5, 50_000, 0.3),
+        "multires": (0.08, 8192, 1e6, 50_000, 0.03, 0.001, LADDERS["planted"][0], 1),
+        "fixed": (0.04, 4096, 4e6, 50_000, 0.3, 0.001),
+        "low_rank": (0.08, 2048, 7e5, 50_000, 0.3, 0.001),
     },
     "shots": {
-        "multires": (0.04, 4096, 4e6, 50_000, 0.3, 3),
-        "fixed": (0.08, 8192, 1e6, 50_000, 0.03),
-        "low_rank": (0.08, 8192, 1e6, 50_000, 0.03),
+        "multires": (0.04, 4096, 4e6, 50_000, 0.3, 0.001, LADDERS["shots"][3], 1),
+        "fixed": (0.08, 8192, 1e6, 50_000, 0.03, 0.001),
+        "low_rank": (0.08, 8192, 1e6, 50_000, 0.03, 0.001),
+    },
+    "large": {
+        "multires": (0.08, 8192, 4e6, 50_000, 0.03, 0.001, LADDERS["large"][2], 1),
+        "fixed": (0.08, 4096, 1.5e6, 25_000, 0.3, 0.001),
+        "low_rank": (0.16, 4096, 1e6, 50_000, 0.1, 0.001),
     },
 }
 CRITERIA = ("gradient_norm", "gradient_variance", "gradient_entropy", "sign_entropy", "budget")
@@ -123,16 +129,16 @@ def tune(race: Race, name: str, trials: int) -> None:
 def compare(race: Race, name: str, seeds: list[int]) -> None:
     target, winners = BEST_FIXED[name] * (1 + MARGIN[name]), WINNERS[name]
     arms = {arm: dict(zip(KEYS, winners[arm], strict=False)) | {"model.schedule": arm} for arm in winners}
-    ours = arms["multires"] = arms["multires"] | {"model.levels": LADDERS[name][winners["multires"][-1]]}
+    ours = arms["multires"]
     arms["fixed, with the settings of multires"] = ours | {"model.schedule": "fixed"}
     arms["multires, no full rank"] = ours | {"model.full_levels": 0}
     if name == "planted":
         arms |= {f"multires, {each}": ours | {"refine.criterion": each} for each in CRITERIA}
-    print(f"{name}: seconds to a validation loss of {target:.5f}, and the best loss")
+    print(f"{name}: seconds to a validation loss of {target:.5f}")
     for arm, changes in arms.items():
-        times, losses = zip(*(race.run(changes | {"seed": seed}, target) for seed in seeds), strict=True)
+        times = [race.run(changes | {"seed": seed}, target, MOST_SECONDS)[0] for seed in seeds]
         each = ", ".join(f"{seconds:.2f}" for seconds in times)
-        print(f"| {arm} | {median(times):.2f} ({each}) | {median(losses):.4f} |", flush=True)
+        print(f"| {arm} | {median(times):.2f} ({each}) |", flush=True)
 
 
 def main() -> None:

@@ -4,14 +4,14 @@ Torch spends most of a step this small on dispatch. Here the batch is the last a
 T steps, D features, H hidden units, G gates' rows, R rank, S entries of the state, B series.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-_kernel = njit(cache=True, nogil=True, **_OPTIONS)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+_kernel = njit(cache=True, nogil=True, **_OPTIONS)  # pyright: ignore[reportCallIssue]
 _part = njit(no_cpython_wrapper=True, **_OPTIONS)
 
 

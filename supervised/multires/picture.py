@@ -40,7 +40,7 @@ def draw_factors(model: ShotModel, out: Path) -> None:
                 )
             leaders = regulars[np.argsort(-players[factor, regulars])[:LEADERS]]
             lines = [
-                f"{model.name_of(model.players[each])[:26]}  {players[factor, each]:.1f}" for each in leaders
+                f"{model.name_of(model.players[each])[:26]}: {players[factor, each]:.1f}" for each in leaders
             ]
             axes.set_xlabel("\n".join(lines), loc="left")
             if has_others:

@@ -62,16 +62,14 @@ class ShotModel:
             np.moveaxis(part.detach().cpu().double().numpy(), -1, 0).reshape(part.shape[-1], -1)
             for part in (model.players, model.court, model.around)
         )
-        if not self.task.kept[
-            "others"
-        ]:  # a matrix's factors can be mixed at will, so take its singular vectors
-            (left, upper), shape = np.linalg.qr(players.T), (court * around)
-            turn, sizes, court = np.linalg.svd(upper @ shape, full_matrices=False)
+        # A matrix's factors can be mixed at will, so take its singular vectors.
+        if not self.task.kept["others"]:
+            left, upper = np.linalg.qr(players.T)
+            turn, sizes, court = np.linalg.svd(upper @ (court * around), full_matrices=False)
             players, court, around = (left @ turn).T, sizes[:, None] * court, np.ones((len(sizes), 1))
         for part in (players, around):
-            size = np.sqrt(np.square(part).mean(1, keepdims=True)).clip(1e-30) * np.copysign(
-                1, part.sum(1, keepdims=True)
-            )
+            size = np.sqrt(np.square(part).mean(1, keepdims=True)).clip(1e-30)
+            size = np.copysign(size, part.sum(1, keepdims=True))
             part /= size
             court *= size
         order, (x, y, side) = np.argsort(-np.square(court).sum(1)), model.level
@@ -87,9 +85,5 @@ class ShotModel:
         if len(ids) > 1:
             raise InputError(f"Several players are called {player}. Give one of the ids {', '.join(ids)}.")
         if not ids:
-            raise InputError(
-                str(unknown_name("player", player, [*self.players, *names.values()])).partition(" Choices:")[
-                    0
-                ]
-            )
+            raise unknown_name("player", player, [*self.players, *names.values()])
         return ids[0]

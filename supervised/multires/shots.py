@@ -1,14 +1,13 @@
 """Tables with a row for each shot, or for any other event with an agent, a place and a yes or no."""
 
 import logging
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...experiment.errors import InputError
-from ..table_choice import column_titles, find_column, table_files
+from ..table_choice import column_titles, find_column, plain_title, table_files
 from ..tables import Table, read_table
 from .config import ShotsConfig
 
@@ -53,7 +52,9 @@ def read_shots(path: Path, config: ShotsConfig) -> Shots:
 
 
 def _read_file(path: Path, config: ShotsConfig) -> Shots:
-    table = read_table(path, config.decimal, lambda title: _plain(title) in " ".join(NAMES.values()).split())
+    table = read_table(
+        path, config.decimal, lambda title: plain_title(title) in " ".join(NAMES.values()).split()
+    )
     found = _find_columns(table, config)
     player, ids = table.keys(found["player"])
     xy, label = np.stack([table.numbers(found[axis]) for axis in "xy"], 1), _labels(table, found["label"])
@@ -77,13 +78,9 @@ def _read_file(path: Path, config: ShotsConfig) -> Shots:
     return Shots(player[whole], xy[whole], label[whole], others, ids, names)
 
 
-def _plain(title: str) -> str:
-    return re.sub(r"[(\[].*[)\]]$|[^a-z\d]", "", title.lower())
-
-
 def _find_columns(table: Table, config: ShotsConfig) -> dict[str, int]:
     titles = column_titles(table)
-    plain, found = list(map(_plain, titles)), {}
+    plain, found = list(map(plain_title, titles)), {}
     for need, names in NAMES.items():
         if need in config.columns:
             found[need] = find_column(table, config.columns[need], f"dataset.columns.{need}")  # pyright: ignore[reportArgumentType]

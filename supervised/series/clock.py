@@ -98,7 +98,7 @@ def on_grid(values: np.ndarray, times: np.ndarray, lines: np.ndarray, name: str)
         )
     places = np.cumulative_sum(steps, include_initial=True).astype(np.int64)
     if skipped := places[-1] + 1 - len(places):
-        log.info("%s skips %s times. They count as missing values.", name, f"{skipped:,}")
+        log.info("%s skips %s times, which count as missing rows. %s", name, f"{skipped:,}", BY_ORDER)
     grid = np.full((places[-1] + 1, values.shape[1]), np.nan)
     grid[places] = values[first]
     return grid

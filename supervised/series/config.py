@@ -38,9 +38,7 @@ class SeriesConfig(Settings):
 
 
 class SeriesModelConfig(TensorTrainConfig):
-    joint: bool = (
-        False  # the columns are one vector; if not, each is a series of its own, with shared weights
-    )
+    joint: bool = False  # the columns are one vector; if not, each is a series, and all share the weights
     patch: int = Field(default=1, ge=1, le=1000)  # rows that one step of the cell reads and predicts
     centre: bool = False  # predict relative to the mean of the seen rows, for series whose level drifts
 
@@ -52,9 +50,7 @@ class SeriesForecastConfig(SupervisedConfig):
     model: SeriesModelConfig = Field(default_factory=SeriesModelConfig)
     dataset: SeriesConfig = Field(default_factory=SeriesConfig)
     teacher_forcing: bool = False  # train on true inputs, not on the model's own predictions
-    ramp: float = Field(
-        default=0.0, ge=0, le=1
-    )  # the share of training in which the horizon grows to its length
+    ramp: float = Field(default=0.0, ge=0, le=1)  # the share of training in which the horizon grows
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

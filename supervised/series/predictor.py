@@ -1,6 +1,8 @@
 """A trained `forecast` model, for new series in their own units."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ...experiment.errors import InputError
 from ..data_source import local_path
-from .config import MAX_ROWS
+from .config import MAX_ROWS, SeriesConfig
 from .model import SeriesModel
 from .reader import read_series
 from .task import SeriesForecastTask
@@ -23,7 +25,7 @@ class SeriesPredictor:
     def predict(self, history: ArrayLike | str | Path, horizon: int | None = None) -> np.ndarray:
         """The rows that follow the last `seen` rows of `history`: [T, D] or [B, T, D] -> [..., horizon, D].
 
-        `history` may be a table's path or a data frame. A NaN is a missing value.
+        `history` may be a table's path or a pandas data frame. A NaN is a missing value.
         """
         horizon = self.horizon if horizon is None else horizon
         if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MAX_ROWS:
@@ -41,17 +43,20 @@ class SeriesPredictor:
                 )
         return future.cpu().double().numpy().reshape(*values.shape[:-2], horizon, -1) * deviation + mean
 
+    def _from_table(self, path: Path, dataset: SeriesConfig) -> np.ndarray:
+        last = [self._last_rows(each) for each in read_series(path, dataset, self.columns)[1]]
+        return last[0] if len(last) == 1 else np.stack(last)
+
     def _last_rows(self, history: ArrayLike | str | Path) -> np.ndarray:
         """[..., seen, D]"""
+        dataset = self.task.config.dataset
         if isinstance(history, str | Path):
-            _, series = read_series(local_path(str(history)), self.task.config.dataset, self.columns)
-            last = [self._last_rows(each) for each in series]
-            return last[0] if len(last) == 1 else np.stack(last)
-        titles = {str(title): title for title in getattr(history, "columns", ())}
-        if any(name in titles for name in self.columns):
-            if missing := [name for name in self.columns if name not in titles]:
-                raise InputError(f"The history lacks the columns {', '.join(missing)}.")
-            history = history[[titles[name] for name in self.columns]]  # pyright: ignore
+            return self._from_table(local_path(str(history)), dataset)
+        if {str(title) for title in getattr(history, "columns", ())} & set(self.columns):
+            frame: Any = history
+            with TemporaryDirectory() as folder:  # so that its dates count just as a file's do
+                frame.to_csv(path := Path(folder, "history.csv"))
+                return self._from_table(path, dataset.model_copy(update={"decimal": ".", "header": True}))
         try:
             values = np.asarray(history, np.float64)
         except (TypeError, ValueError) as error:

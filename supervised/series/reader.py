@@ -1,6 +1,7 @@
 """Series from tables with a row for each time: which columns to forecast, and their values in order."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 EXPECTED = "a table with a row for each time and a column for each quantity, such as ETTh1.csv of ETDataset"
 CALENDAR = ("year", "month", "week", "day", "weekday", "hour", "minute")
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|min|max):?", re.IGNORECASE)
 MAX_VALUE = 1e30  # float32 must hold it
 
 
@@ -34,12 +36,14 @@ def read_series(
         if path.is_dir() and _is_symmetric(table):
             log.info("%s is a symmetric matrix, not a series, and is passed over.", file)
             continue
-        table = _with_numeric_header(table, config.header)
+        table = _without_totals(_with_numeric_header(table, config.header))
         time, key = _time_column(table, config), None
         if config.series is not None:
             key = find_column(table, config.series, "dataset.series")
         if names and table.header:
             columns = [find_column(table, name, "the model's columns") for name in names]
+            if not (wanted or config.columns) and len(_numeric_columns(table, {time, key}, 0)) > len(names):
+                log.warning("%s has more columns of numbers than the first file. They are passed over.", file)
         else:
             columns = [find_column(table, each, "dataset.columns") for each in config.columns]
             columns = columns or _numeric_columns(table, {time, key}, len(names))
@@ -139,6 +143,16 @@ def _with_numeric_header(table: Table, header: bool | None) -> Table:
         table.lines[0],
     )
     return rest
+
+
+def _without_totals(table: Table) -> Table:
+    """A spreadsheet's last rows may sum up the others."""
+    end = len(table)
+    while end > max(1, len(table) - 5) and TOTAL.fullmatch(str(table.columns[0][end - 1])):
+        end -= 1
+    if end < len(table):
+        log.info("%s: the totals from line %d on are passed over.", table.name, table.lines[end])
+    return replace(table, columns=[cells[:end] for cells in table.columns], lines=table.lines[:end])
 
 
 def _is_symmetric(table: Table) -> bool:

@@ -85,6 +85,9 @@ class SeriesForecastTask(Task[SeriesForecastConfig]):
             "seen_mean_rmse": _squared_error(seen.mean(1, keepdim=True), future),
             "training_mean_rmse": _squared_error(seen.new_zeros(()), future),
         }
+        if (patch := self.config.model.patch) > 1:
+            repeated = seen[:, torch.arange(future.shape[1], device=seen.device) % patch - patch]
+            figures["last_patch_rmse"] = _squared_error(repeated, future)
         for row in {math.ceil(future.shape[1] / part) for part in (4, 2, 1)}:
             figures[f"rmse_at_{row}"] = Weighted(error.values[:, row - 1], error.weights[:, row - 1])
         return figures | {"block": batch["block"]}

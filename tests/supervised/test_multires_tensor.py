@@ -20,7 +20,7 @@ PLANTED = {
     "model": {"levels": [[4, 5, 3], [8, 10, 6], [16, 20, 6]], "full_levels": 2},
     "optim": {"batch": 2000, "lr": 0.04},
     "validation.every": 20_000,
-    "refine": {"criterion": "sign_entropy", "full_lr": 0.05},
+    "refine": {"criterion": "sign_entropy", "full_lr": 0.05, "disagreeing": 0.1},
     "resources.cpus": 1,
 }
 

@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -50,6 +51,8 @@ def test_it_learns_waves_with_gaps_far_better_than_persistence(run):
     still = np.sqrt(np.mean(2 - 2 * np.cos(2 * np.pi * np.arange(1, 11) / 12)))
     assert metrics["persistence_rmse"] == pytest.approx(still, rel=0.02)
     assert metrics["persistence_rmse_in_units"] == pytest.approx(still * 25, rel=0.03)
+    repeated = np.sqrt(np.mean(2 - 2 * np.cos(2 * np.pi * 4 * (1 + np.arange(10) // 4) / 12)))
+    assert metrics["last_patch_rmse"] == pytest.approx(repeated, rel=0.03)
     assert {"rmse_at_3", "rmse_at_5", "rmse_at_10"} < metrics.keys()
 
 
@@ -60,6 +63,8 @@ def test_the_predictor_continues_arrays_and_files_in_their_units(run, tmp_path):
     swapped = write(tmp_path / "new.csv", ["$drift$", "load"], truth[:30, ::-1])
     np.testing.assert_allclose(predictor.predict(swapped), future[:10], rtol=1e-4)
     np.testing.assert_allclose(predictor.predict([truth[5:35], truth[:30]])[1], future[:10], rtol=1e-4)
+    frame = pd.DataFrame(truth[:30], DATES[:30], predictor.columns)
+    np.testing.assert_allclose(predictor.predict(frame[::-1]), future[:10], rtol=1e-4)
     with pytest.raises(InputError, match="at least 12 rows of 2 columns"):
         predictor.predict(truth[:5])
 
@@ -118,7 +123,9 @@ def test_rows_go_by_their_dates_however_they_are_spelled(tmp_path, spelling):
 
 def test_skipped_times_are_missing_rows_but_short_months_are_not(tmp_path):
     rows = [[date, *row] for date, row in zip(DATES, VALUES, strict=True)]
-    _, (series,) = read(write(tmp_path / "gap.csv", ["date", "a", "b"], rows[:20] + rows[23:]))
+    _, (series,) = read(
+        write(tmp_path / "gap.csv", ["date", "a", "b"], [*rows[:20], *rows[23:], ["Total", 9, 9]])
+    )
     np.testing.assert_array_equal(
         series, np.where(np.isin(np.arange(60), [20, 21, 22])[:, None], np.nan, VALUES)
     )
