@@ -40,7 +40,7 @@ class FingerprintTask(ImageTask[FingerprintConfig]):
     @property
     def shifts(self) -> Tensor:
         """The secret, [N, C, H, W]. It is no part of the model, so nothing that saves a model holds it."""
-        return torch.as_tensor(self.kept[SHIFTS], device=self.device)
+        return torch.tensor(self.kept[SHIFTS], device=self.device)
 
     @property
     def size(self) -> float:

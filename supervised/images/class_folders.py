@@ -39,8 +39,8 @@ def read_class_folders(files: list[File]) -> dict[str, Labelled]:
     for file in images:
         split, within = "train", file.parts[depth:-1]
         if has_splits and within:  # unpacking often doubles a folder, as in seg_train/seg_train/forest
-            is_doubled = len(within) > 2 and within[0] == within[1]
-            split, within = _split_named(within[0]), within[1 + is_doubled :]
+            split = _split_named(within[0])
+            within = within[2:] if len(within) > 2 and within[0] == within[1] else within[1:]
         if split and within:
             splits[split][file] = unicodedata.normalize("NFC", within[0])  # Macs store accents apart
         else:

@@ -1,7 +1,8 @@
 """An image data set in any of its formats, as three splits of pixels and class numbers."""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..files import is_archive
 from .cifar import read_cifar
 from .class_folders import read_class_folders
 from .config import FORMATS, SMALLEST_SIDE, ImageDataConfig
-from .files import data_files, most_bytes
+from .files import File, data_files, most_bytes
 from .mnist import read_mnist
 from .pictures import Labelled, Picture, Shape, as_pixels, opened
 
@@ -23,6 +24,8 @@ FITTED_SIDE = 64  # of large images, and of those that differ in size
 SURVEYED = 200  # images that decide the size and colour
 CHUNK = 256  # images that a thread decodes at a time
 NOTHING = Labelled([], np.array([], str))
+
+Split = Callable[[int], tuple[np.ndarray, ...]]  # a count -> the training, validation and test rows
 
 
 def find_images(path: Path, settings: ImageDataConfig) -> tuple[Labelled, Labelled, Labelled]:
@@ -33,7 +36,11 @@ def find_images(path: Path, settings: ImageDataConfig) -> tuple[Labelled, Labell
     whole = found.get("train", NOTHING)
     shares = {"validation": settings.validation_share, "test": settings.test_share}
     shares = {split: 0.0 if split in found else share for split, share in shares.items()}
-    train, validation, test = (_take(whole, rows) for rows in _split_each_class(whole.classes, **shares))
+    split = partial(split_rows, **shares)
+    digests = None if "test" in found else _digests(whole)
+    train, validation, test = (
+        _take(whole, rows) for rows in _split_each_class(whole.classes, split, digests)
+    )
     if len(train.classes) and not len(validation.classes) and "validation" not in found:
         raise InputError(f"{path} has too few images to hold some out. Give at least 3 of each class.")
     return train, _mixed(found.get("validation", validation)), _mixed(found.get("test", test))
@@ -50,7 +57,7 @@ def fitted_shape(train: Labelled, settings: ImageDataConfig) -> Shape:
     size = sizes.pop() if len(sizes) == 1 else None
     if settings.size or not size or not SMALLEST_SIDE <= min(size) <= max(size) <= FITTED_SIDE:
         size = (settings.size or FITTED_SIDE, settings.size or FITTED_SIDE)
-    return Shape(*size, 3 if (is_colour if settings.colour is None else settings.colour) else 1)
+    return Shape(size[0], size[1], 3 if (is_colour if settings.colour is None else settings.colour) else 1)
 
 
 class ImageData:
@@ -112,15 +119,26 @@ def _read(path: Path) -> dict[str, Labelled]:
     raise InputError(f"{path} holds no images. Expected: {FORMATS}.{hint}")
 
 
-def _split_each_class(classes: np.ndarray, validation: float, test: float) -> list[np.ndarray]:
+def _split_each_class(classes: np.ndarray, split: Split, digests: np.ndarray | None) -> list[np.ndarray]:
     """So that a rare class is in every split. One with too few images for that is only trained on."""
     order = np.argsort(classes, kind="stable")
     splits: tuple[list[np.ndarray], ...] = ([], [], [])
     for rows in np.split(order, np.unique(classes[order], return_index=True)[1][1:]):
-        parts = split_rows(len(rows), validation, test)
-        for split, part in zip(splits, parts if len(parts[0]) else [np.arange(len(rows))], strict=False):
-            split.append(rows[part])
-    return [np.sort(np.concatenate([order[:0], *split])) for split in splits]
+        parts = split(len(rows)) if digests is None else _split_by_content(digests[rows], split)
+        for each, part in zip(splits, parts if len(parts[0]) else [np.arange(len(rows))], strict=False):
+            each.append(rows[part])
+    return [np.sort(np.concatenate([order[:0], *each])) for each in splits]
+
+
+def _digests(images: Labelled) -> np.ndarray:
+    return np.array([zlib.crc32(file.read()) for file in images.pictures if isinstance(file, File)])
+
+
+def _split_by_content(digests: np.ndarray, split: Split) -> list[np.ndarray]:
+    """Copies of a file stay together, and new files move few of the others to another split."""
+    distinct, ranks = np.unique(digests, return_inverse=True)
+    _, validation, test = map(len, split(len(distinct)))
+    return [np.flatnonzero(np.digitize(ranks, [test, test + validation]) == place) for place in (2, 1, 0)]
 
 
 def _mixed(images: Labelled) -> Labelled:

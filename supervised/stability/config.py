@@ -19,7 +19,7 @@ class Defaults(NamedTuple):
     test_noise: float
 
 
-GREY = Defaults(noise=0.3, weight=1.0, embedding_weight=0.5, lr_share=1.0, test_noise=0.3)
+GREY = Defaults(noise=0.3, weight=1.0, embedding_weight=0.1, lr_share=1.0, test_noise=0.3)
 COLOUR = Defaults(noise=0.2, weight=0.25, embedding_weight=0.05, lr_share=0.4, test_noise=0.1)
 
 

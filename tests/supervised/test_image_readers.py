@@ -124,6 +124,15 @@ def test_class_folders_give_the_same_however_they_are_packed(tmp_path, caplog):
     assert contents(task_of(archive)) == contents(task_of(folder.parent)) == expected
 
 
+def test_copies_and_new_files_bring_no_training_image_into_the_test(tmp_path):
+    images, labels = bars(63)
+    trained = set(contents(task_of(write_folders(tmp_path, images[:60], labels[:60])))[0])
+    for file in list(write_folders(tmp_path, images, labels).glob("*/*")):
+        shutil.copy(file, file.with_stem(f"{file.stem} copy"))
+    train, _, test = contents(task_of(tmp_path))
+    assert len(test) == 12 and not set(test) & (set(train) | trained)
+
+
 def test_the_splits_that_data_bring_are_kept(tmp_path):
     own = {name: bars(count, seed=count) for name, count in (("Train", 30), ("val", 6), ("test", 9))}
     for name, split in own.items():
