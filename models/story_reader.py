@@ -65,13 +65,25 @@ class Voice(nn.Module):
 
 
 class StoryReader(nn.Module):
-    """Without `talks`, the streams hear the question again in place of each other."""
+    """Without `talks`, the streams hear the question again in place of each other.
+
+    Without `weighted`, they hear the plain mean of each other. The answer is always pooled by softmax.
+    """
 
     def __init__(
-        self, words: int, answers: int, longest: int, *, width: int, exchanges: int, parts: int, talks: bool
+        self,
+        words: int,
+        answers: int,
+        longest: int,
+        *,
+        width: int,
+        exchanges: int,
+        parts: int,
+        talks: bool,
+        weighted: bool = True,
     ) -> None:
         super().__init__()
-        self.talks = talks
+        self.talks, self.weighted = talks, weighted
         self.encoder = SentenceEncoder(words, longest, width)
         self.age = Dense(3, width, gain=QUIET)
         self.voices = nn.ModuleList(Voice(width, parts) for _ in range(exchanges + 1))
@@ -95,7 +107,7 @@ class StoryReader(nn.Module):
         for voice in exchanging:
             hidden, scores = voice(hidden, heard, own, log_age)
             if self.talks:  # times the number of listeners, so that a long story dilutes no message
-                messages = _weighted(hidden, present.shares(scores) * others)
+                messages = _weighted(hidden, present.shares(scores) * others) if self.weighted else hidden
                 heard = present.pack(mean_channel(present.pad(messages), present.mask))
         hidden, scores = last(hidden, heard, own, log_age)
         return self.head(present.pad(_weighted(hidden, present.shares(scores))).sum(1))

@@ -85,8 +85,15 @@ def decode(content: bytes, name: PurePosixPath) -> str:
     try:
         return content.decode(json.detect_encoding(content))  # UTF-8, -16 or -32
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}, is not UTF-8 text. Save the file as UTF-8.") from None
+        if error.encoding != "utf-8" or content.startswith(b"%PDF") or b"\0" in content:
+            raise InputError(
+                f"{name} is damaged, or no plain text. Save it as plain text in UTF-8."
+            ) from None
+        line = len(error.object[: error.start + 1].splitlines())
+        raise InputError(
+            f"{name}, line {line}, is not UTF-8 text. Save the file as UTF-8. If it is in Windows-1252 "
+            "(ANSI), `iconv -f cp1252 -t utf-8 OLD > NEW` does so."
+        ) from None
 
 
 def _members(file: Path) -> Iterator[tuple[PurePosixPath, Opener]]:

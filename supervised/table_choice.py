@@ -1,28 +1,42 @@
 """Which files of a folder are tables, and which column of a table a user means."""
 
+import logging
 import re
 from pathlib import Path
 
 from ..experiment.errors import InputError, unknown_name
 from .data_source import files_in
-from .tables import Table
+from .files import is_archive
+from .tables import SUFFIXES, Table
 
-SUFFIXES = (".csv", ".tsv", ".parquet")
+log = logging.getLogger(__name__)
+
 PACKED = (".gz", ".bz2", ".zst", ".zip")
 
 
 def table_files(path: Path, expected: str) -> list[Path]:
-    """The file itself, or the tables directly in the folder. One that lies there packed too counts once."""
+    """The file itself, or the tables directly in the folder, or failing those the ones in its subfolders.
+
+    One that lies there packed too counts once.
+    """
     if not path.is_dir():
         return [path]
-    found: dict[str, Path] = {}
+    found: dict[Path, Path] = {}
+    archives = []
     for file in files_in(path):
-        name = file.stem if file.suffix.lower() in PACKED else file.name
-        if name.lower().endswith(SUFFIXES) and not name.startswith("~$") and file.parent == path:
-            found.setdefault(name, file)
+        unpacked = file.with_suffix("") if file.suffix.lower() in PACKED else file
+        if unpacked.suffix.lower() in SUFFIXES and not file.name.startswith("~$"):
+            found.setdefault(unpacked, file)
+        elif is_archive(file):
+            archives.append(file)
     if not found:
-        raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. Expected is {expected}.")
-    return list(found.values())
+        advice = f"Unpack {archives[0]} first." if archives else f"Expected is {expected}."
+        raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. {advice}")
+    tables = [file for file in found.values() if file.parent == path] or list(found.values())
+    if rest := sorted({*found.values(), *archives} - {*tables}):
+        message = "Passed over: %d file(s) such as %s. To read them too, put their tables beside %s."
+        log.warning(message, len(rest), rest[0], tables[0])
+    return tables
 
 
 def plain_title(title: str) -> str:

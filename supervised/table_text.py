@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from pyarrow.compute import count_substring  # pyright: ignore[reportAttributeAccessIssue]
 
 from ..experiment.errors import InputError
 
@@ -18,6 +19,8 @@ SEPARATORS = "\t;|, "  # where two fit equally well, the earlier wins: "1,5;2,5"
 SAMPLE_LINES = 200
 MAX_COLUMNS = 10_000
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d([\d.,']|\s\d{3}\b)*(e[-+]?\d+)?", re.IGNORECASE)
+# A line, which goes on past any line break within a quoted cell.
+ROW = re.compile(rf'(?:(?<![^{SEPARATORS}\n])"(?:[^"]++|"")*+"(?![^{SEPARATORS}\n])|[^\n"]++|")++')
 
 
 class Cells(NamedTuple):
@@ -33,22 +36,22 @@ def parse_text(content: bytes | bytearray, name: str, is_expected: Callable[[str
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise InputError(f"{name} is not a text file. Save the table as CSV or Parquet.")
-    sample = [match.group() for match in islice(re.finditer(r"(?m)^.*\w.*$", text), SAMPLE_LINES)]
+    found = list(islice((row for row in ROW.finditer(text) if re.search(r"\w", row[0])), SAMPLE_LINES))
+    sample = [row[0] for row in found]
     separator = max(SEPARATORS, key=lambda separator: _fit([_split(line, separator) for line in sample]))
     rows = [_split(line, separator) for line in sample]
     first, width = _first_data_row(rows, name)
     header = _header(rows[:first], width, is_expected)
-    start = re.search(f"(?m)^{re.escape(sample[first])}$", text)
-    assert start is not None
-    body = text[start.start() :]
+    start = found[first].start()
+    body = text[start:]
     if separator == " ":
         body = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]{2,}|\t", " ", body))
-    first_line = text.count("\n", 0, start.start()) + 1
+    first_line = text.count("\n", 0, start) + 1
     return Cells(header, *_parse_body(body, separator, width, first_line, name), separator)
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = line[: csv.field_size_limit()]
+    line = line[: csv.field_size_limit()].replace("\n", " ")
     if separator == " ":
         line = " ".join(line.split())
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
@@ -123,18 +126,24 @@ def _parse_body(
     except pa.ArrowInvalid as error:
         raise InputError(f"{name} is not a table: {error}") from None
     numbers = np.setdiff1d(np.arange(1, len(table) + len(ragged) + 1), list(ragged), assume_unique=True)
+    lines = first_line + np.arange(len(table) + len(ragged))  # where each row begins
+    if '"' in body and body.count("\n", 0, -1) >= len(lines):
+        breaks = np.zeros_like(lines)
+        breaks[numbers - 1] = sum(np.asarray(count_substring(cells, "\n")) for cells in table.columns)
+        breaks[[number - 1 for number in ragged]] = [line.count("\n") for line in ragged.values()]
+        lines += breaks.cumsum() - breaks
     padded = {}
     for number, line in ragged.items():
         if line.count('"') % 2 and "\n" in line:
-            raise InputError(f"{name}, line {first_line + number - 1}: a quote is opened and never closed.")
-        cells = _split(line.replace("\n", " "), separator)
+            raise InputError(f"{name}, line {lines[number - 1]}: a quote is opened and never closed.")
+        cells = _split(line, separator)
         if not any(cells) or cells[0].startswith("#"):
             continue
         if any(cells[width:]) or (
             separator == " " and len(cells) < width
         ):  # nobody can tell which is missing
             raise InputError(
-                f"{name}, line {first_line + number - 1} has {len(cells)} cells where the others have "
+                f"{name}, line {lines[number - 1]} has {len(cells)} cells where the others have "
                 f"{width}: {line[:80]!r}."
             )
         padded[number] = (cells + [""] * width)[:width]
@@ -142,4 +151,4 @@ def _parse_body(
         rest = pa.table([list(column) for column in zip(*padded.values(), strict=True)], schema=table.schema)
         numbers = np.concatenate([numbers, list(padded)])
         table, numbers = pa.concat_tables([table, rest]).take(np.argsort(numbers)), np.sort(numbers)
-    return [column.combine_chunks() for column in table.columns], numbers + first_line - 1
+    return [column.combine_chunks() for column in table.columns], lines[numbers - 1]

@@ -19,6 +19,7 @@ from ..experiment.errors import InputError
 from .files import DAMAGE, is_litter
 from .table_text import parse_text
 
+SUFFIXES = (".csv", ".tsv", ".parquet")
 MAX_TEXT_BYTES = 1 << 30
 MAX_CELLS = 250_000_000  # of a Parquet file
 MISSING = pa.array(["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"])
@@ -212,8 +213,14 @@ def _unpacked(path: Path) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/")]
         names = [name for name in names if not is_litter(PurePosixPath(name))]
-        if len(names) != 1:
-            raise InputError(f"{path} holds {len(names):,} files. Unpack it, and name the table.")
+        names = [name for name in names if name.lower().endswith(SUFFIXES)] or names  # less any README
+        if not names:
+            raise InputError(f"{path} holds no file.")
+        if len(names) > 1:
+            raise InputError(
+                f"{path} holds {len(names):,} files, such as {names[0]} and {names[1]}, but a zip is read "
+                "only if it holds one table. Unpack it first."
+            )
         return archive.open(names[0])  # stays open when the archive closes
 
 

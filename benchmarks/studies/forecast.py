@@ -72,17 +72,19 @@ def train(given: argparse.Namespace, name: str, folder: str, changes: list[str])
     return supervised.train(PRESETS[name], overrides, out=given.out / name / folder, carry_on=True)
 
 
+def distinct_draws(space: dict[str, list], count: int) -> list[tuple[str, ...]]:
+    draws = (random.Random(seed) for seed in range(100 * count))
+    drawn = (tuple(f"{key}={draw.choice(values)}" for key, values in space.items()) for draw in draws)
+    return list(dict.fromkeys(drawn))[:count]
+
+
 def tune(given: argparse.Namespace, name: str) -> None:
     for cell in given.cells or [arm for arm in ARMS[name] if arm in CELLS]:
-        results = []
-        for trial in range(given.trials):
-            draw, space = (
-                random.Random(trial),
-                TRAINING[name] | (TRAIN_SHAPE if cell.startswith("tt_") else {}),
-            )
-            changes = [f"{key}={draw.choice(values)}" for key, values in space.items()]
+        results, space = [], TRAINING[name] | (TRAIN_SHAPE if cell.startswith("tt_") else {})
+        for trial, changes in enumerate(distinct_draws(space, given.trials)):
             fixed = [f"model.name={cell}", f"seed={TUNING_SEED}", f"samples={TUNING_SAMPLES[name]}"]
-            run = train(given, name, f"tune-{cell}-{trial}", [*fixed, *changes, "evaluation.samples=0"])
+            folder = "-".join(["tune", cell, str(trial), *given.set])
+            run = train(given, name, folder, [*fixed, *changes, *given.set, "evaluation.samples=0"])
             results.append((run.validation["mse"] ** 0.5, " ".join(changes)))
         for error, changes in sorted(results):
             print(f"{name} {cell} {error:.4f} {changes}", flush=True)
@@ -118,7 +120,7 @@ def main() -> None:
     parser.add_argument("--traffic", help="los_speed.csv")
     parser.add_argument("--ett", help="ETTh1.csv")
     parser.add_argument("--cells", nargs="+", choices=[*CELLS, "paper", "multi_lag"])
-    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="changes to compared runs")
+    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="changes to every run")
     parser.add_argument("--trials", type=int, default=14)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--out", type=Path, default=Path("runs/forecast-study"))

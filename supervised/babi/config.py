@@ -24,6 +24,7 @@ def task_name(task: object) -> str:
 
 class ReaderConfig(Settings):
     name: Literal["commnet", "independent"] = "commnet"
+    channel: Literal["weighted", "mean"] = "weighted"  # mean: every sentence is heard alike
     width: int = Field(default=64, ge=2, le=4096)
     exchanges: int = Field(default=2, ge=0, le=16)
     parts: int = Field(default=2, ge=1, le=64)  # of a message, each with a weight of its own

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ...experiment.errors import InputError, unknown_name
-from ..files import list_files
+from ..files import is_archive, list_files
 
 EXPECTED = (
     "the bAbI release tasks_1-20_v1-2.tar.gz (Weston and others, arXiv:1502.05698), packed or unpacked, or a "
@@ -63,7 +63,13 @@ def check_tasks(tasks: dict[str, TaskFiles], names: Sequence[str], parts: Sequen
         if name not in tasks:
             raise InputError(f"{path}: {unknown_name('task', name, tasks)}")
         for part in parts:
-            if part not in tasks[name].parts:
+            if part in tasks[name].parts:
+                continue
+            if path.is_file() and not is_archive(path):
                 raise InputError(
-                    f"{path} lacks the _{part}.txt file of the task {name}. data should be {EXPECTED}."
+                    f"{path} is one file, but the task {name} also needs its _{part}.txt file. "
+                    "Give the folder that holds both."
                 )
+            raise InputError(
+                f"{path} lacks the _{part}.txt file of the task {name}. data should be {EXPECTED}."
+            )

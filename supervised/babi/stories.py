@@ -1,6 +1,7 @@
 """Questions about stories: read from bAbI's format, and made into batches."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ MAX_SENTENCE_WORDS = 200
 FORMAT = "Each line should be 'ID sentence' or 'ID question<TAB>answer', with IDs from 1 in each story."
 NUMBERED = re.compile(r"\s*(\d{1,9})\s+(\S.*)")
 # Tabs may have become spaces. The IDs of the supporting facts are not used.
-ASKED = re.compile(r"([^\t]+)\t\s*([^\t]*)(?:\t.*)?|(.+\?) +(\S+)[ \d]*")
+ASKED = re.compile(r"([^\t]+)\t\s*([^\t]*)(?:\t.*)?|(.+\?) +(\S+|\S.*?(?= +\d))[ \d]*")
 WORD = re.compile(r"[^\s.,;:!?\"]+")
 
 Sentence = tuple[str, ...]
@@ -61,7 +62,11 @@ class Stories:
 
 @lru_cache(maxsize=1 << 16)
 def words_of(text: str) -> Sentence:
-    return tuple(WORD.findall(text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
+    return tuple(WORD.findall(_plain(text)))
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
 def parse_stories(text: str, name: object) -> Stories:
@@ -90,7 +95,7 @@ def parse_stories(text: str, name: object) -> Stories:
         elif start == len(stories.sentences):
             raise fault("asks before the story has begun")
         else:
-            answer = re.sub(r"\s*,\s*", ",", (asked[2] or asked[4]).strip().lower())
+            answer = re.sub(r"\s*,\s*", ",", _plain(asked[2] or asked[4]).strip())
             stories.questions.append(Question(start, len(stories.sentences), words, answer))
     if not stories.questions:
         raise InputError(f"{name} holds no question. {FORMAT}")

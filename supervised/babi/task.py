@@ -113,6 +113,7 @@ class BabiTask(Task[BabiConfig]):
                 exchanges=settings.exchanges,
                 parts=settings.parts,
                 talks=settings.name == "commnet",
+                weighted=settings.channel == "weighted",
             )
             for lexicon in map(self.kept.__getitem__, self.names)
         )

@@ -75,7 +75,11 @@ class RefineConfig(Settings):
 
 
 class MultiresConfig(SupervisedConfig):
-    split_keys: ClassVar[tuple[str, ...]] = (*SupervisedConfig.split_keys, "dataset.planted")
+    split_keys: ClassVar[tuple[str, ...]] = (
+        *SupervisedConfig.split_keys,
+        "dataset.planted",
+        *(f"dataset.columns.{key}" for key in ("player", "x", "y")),
+    )
 
     model: MultiresModelConfig = Field(default_factory=MultiresModelConfig)
     dataset: ShotsConfig = Field(default_factory=ShotsConfig)

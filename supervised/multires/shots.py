@@ -1,5 +1,6 @@
 """Tables with a row for each shot, or for any other event with an agent, a place and a yes or no."""
 
+import hashlib
 import logging
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +50,37 @@ def read_shots(path: Path, config: ShotsConfig) -> Shots:
         ids,
         {key: name for part in parts for key, name in part.names.items()},
     )
+
+
+def split_shots(shots: Shots, config: ShotsConfig) -> list[np.ndarray]:
+    """The rows for training, validation and testing, by a hash of each shot's player and place.
+
+    A shot stays in its split wherever it stands, and whatever else the data hold. A second shot from the very
+    same spot cannot be told from a copy, so it goes with the first. The label plays no part: it would send a
+    spot's hits to one split and its misses to another.
+    """
+    players = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in shots.ids)
+    key = np.frombuffer(players, "<u8")[shots.player]
+    # Saving a table again may change a number's last digits, or the sign of a zero.
+    places = shots.xy.astype(np.float32).astype(np.float64).round(6) + 0.0
+    for bits in places.view(np.uint64).T:
+        key = _scrambled(key ^ bits)
+    if 2 * (spots := len(np.unique(key))) < len(key):
+        log.warning(
+            "The %s rows have only %s different pairs of player and place. Each pair lies in one split, so "
+            "the test asks only about pairs that training never saw.",
+            f"{len(key):,}",
+            f"{spots:,}",
+        )
+    part = np.digitize(key / 2.0**64, [config.test_share, config.test_share + config.validation_share])
+    return [np.flatnonzero(part == number) for number in (2, 1, 0)]
+
+
+def _scrambled(key: np.ndarray) -> np.ndarray:
+    """SplitMix64's last step, in which each bit of a uint64 moves all others."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        key = (key ^ (key >> np.uint64(shift))) * np.uint64(factor)
+    return key
 
 
 def _read_file(path: Path, config: ShotsConfig) -> Shots:

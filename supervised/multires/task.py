@@ -18,7 +18,7 @@ from ..figures import Figures, Weighted
 from ..task import Batch, Stage, Step, Task
 from . import criteria, planted
 from .config import MultiresConfig
-from .shots import Shots, read_shots
+from .shots import Shots, read_shots, split_shots
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +35,20 @@ class MultiresTask(Task[MultiresConfig]):
         if self.config.data is None:
             shots, logits = planted.planted_shots(dataset.planted, dataset.seed, dataset.reach)
             truth = {"true_logit": logits.astype(np.float32)}
+            rows = split_rows(len(shots.label), dataset.validation_share, dataset.test_share)
         else:
             shots = read_shots(Path(self.config.data), dataset)
-        rows = split_rows(len(shots.label), dataset.validation_share, dataset.test_share)
+            rows = split_shots(shots, dataset)
+            if self.keep("split", lambda: "position" if self.kept else "place") != "place":
+                log.warning(
+                    "An older Huddle split this run's rows otherwise, so test shots may be known to it."
+                )
         if len(rows[0]) < 2 or np.ptp(shots.label[rows[0]]) == 0:
             raise InputError(f"The training rows of {self.config.data} need labels of both kinds, 0 and 1.")
         self.keep("players", lambda: shots.ids)
         self.keep("names", lambda: shots.names)
         self.keep("others", lambda: shots.others is not None)
+        self.keep("reach", lambda: dataset.reach)
         self.keep("rate", lambda: float(shots.label[rows[0]].mean()))
         self.keep("shots", lambda: np.bincount(shots.player[rows[0]], minlength=len(shots.ids)))
         self.keep(
@@ -62,6 +68,13 @@ class MultiresTask(Task[MultiresConfig]):
             raise InputError(
                 f"The model was trained with{'out' * (not self.kept['others'])} the places of others."
             )
+        dataset = self.config.dataset
+        for key, given in (("field", dataset.field and list(dataset.field)), ("reach", dataset.reach)):
+            if given and given != self.kept.get(key, given):
+                raise InputError(
+                    f"The model's cells were laid out for dataset.{key}={self.kept[key]}, not {given}. "
+                    "Keep that, or train a new model."
+                )
         known = {name: number for number, name in enumerate(self.kept["players"])}
         low, high = np.reshape(self.kept["field"], (2, 2))
         arrays = {
@@ -69,7 +82,7 @@ class MultiresTask(Task[MultiresConfig]):
             "place": ((shots.xy - low) / (high - low)).astype(np.float32),
         }
         if shots.others is not None:
-            offsets = (shots.others - shots.xy[:, None]) / self.config.dataset.reach
+            offsets = (shots.others - shots.xy[:, None]) / dataset.reach
             arrays["others"] = ((offsets + 1) / 2).astype(np.float32)
         return arrays
 
@@ -77,8 +90,9 @@ class MultiresTask(Task[MultiresConfig]):
     def plan(self) -> dict[str, tuple[bool, tuple[int, ...]]]:
         """By the stage's name: whether it is of full rank, and its grid."""
         model = self.config.model
-        levels = model.levels if model.schedule == "multires" else model.levels[-1:]
-        full = {"multires": model.full_levels, "fixed": 1, "low_rank": 0}[model.schedule]
+        schedule = "low_rank" if self.config.init_from else model.schedule  # where every run ends
+        levels = model.levels if schedule == "multires" else model.levels[-1:]
+        full = {"multires": model.full_levels, "fixed": 1, "low_rank": 0}[schedule]
         steps = [(True, grid) for grid in levels[:full]] + [
             (False, grid) for grid in levels[max(0, full - 1) :]
         ]

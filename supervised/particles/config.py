@@ -1,5 +1,6 @@
 """The settings of the task `tracking`. Imports no torch."""
 
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -63,6 +64,15 @@ class EventsConfig(Settings):
     def cuts_on_momentum(self) -> bool:
         return self.min_pt > 0 and not self.raw
 
+    @property
+    def toy_settings(self) -> str:
+        """Those that only a toy reads and that are not at their defaults, for a message."""
+        values = {key: getattr(self, key) for key in ("built_in", "tracks", "seed")}
+        fields = EventsConfig.model_fields
+        return ", ".join(
+            f"dataset.{key}={each}" for key, each in values.items() if each != fields[key].default
+        )
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.test_sector >= self.phi_sectors:
@@ -87,6 +97,12 @@ class TrackingConfig(SupervisedConfig):
     def is_flat(self) -> bool:
         """Whether hits are (r, x), and not (r, phi, z)."""
         return self.data is None and self.dataset.built_in == "lines"
+
+    def packed(self, is_new: bool) -> tuple[Self, dict[str, Path]]:
+        """The check is for new runs only, since a toy's model may be tested on files."""
+        if is_new and self.data is not None and (unused := self.dataset.toy_settings):
+            raise InputError(f"With data=PATH no toy is made. Leave out {unused}, or else data.")
+        return super().packed(is_new)
 
     @model_validator(mode="before")
     @classmethod

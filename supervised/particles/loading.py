@@ -27,6 +27,8 @@ def load_graphs(data: str | None, config: EventsConfig) -> Splits:
         make = lines if config.built_in == "lines" else helices
         graphs = build_graphs(make(config.events or 0, config.tracks or 0, config.seed), config)
     else:
+        if config.toy_settings:
+            log.info("The events come from files, so the toy's %s will not apply.", config.toy_settings)
         graphs = _from_files(Path(data), config)
     if not graphs.is_true.any():
         raise InputError(

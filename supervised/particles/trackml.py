@@ -1,11 +1,11 @@
 """Events in the TrackML challenge's format: EVENT-hits.csv, EVENT-truth.csv and EVENT-particles.csv."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from ...experiment.errors import InputError
+from ..table_choice import plain_title
 from ..tables import Table, read_table
 from .config import EventsConfig
 from .event_files import Event, lacking_file
@@ -16,6 +16,7 @@ COLUMNS = {
     "truth": ("hit_id", "particle_id"),
     "particles": ("particle_id", "px", "py"),
 }
+UNITS = {"x": "mm", "y": "mm", "z": "mm", "px": "GeV", "py": "GeV"}
 
 
 def read_event(event: Event, config: EventsConfig) -> tuple[Hits, np.ndarray]:
@@ -78,9 +79,9 @@ class _Columns:
     """A table whose columns are asked for by name, and have no empty cell."""
 
     def __init__(self, path: Path, kind: str) -> None:
-        wanted = {_plain(name): name for name in COLUMNS[kind]}
-        self.table: Table = read_table(path, is_expected=lambda title: _plain(title) in wanted)
-        titles = [_plain(title) for title in self.table.header or []]
+        wanted = {plain_title(name): name for name in COLUMNS[kind]}
+        self.table: Table = read_table(path, is_expected=lambda title: plain_title(title) in wanted)
+        titles = [plain_title(title) for title in self.table.header or []]
         for title, name in wanted.items():
             if titles.count(title) != 1:
                 raise InputError(
@@ -88,6 +89,10 @@ class _Columns:
                     f"A {kind} file needs a header with {', '.join(COLUMNS[kind])}."
                 )
         self.place = {name: titles.index(title) for title, name in wanted.items()}
+        for name in UNITS.keys() & self.place.keys():
+            title = (self.table.header or [])[self.place[name]]
+            if title.endswith((")", "]")) and UNITS[name].lower() not in title.lower():
+                raise InputError(f"{path} has the column {title!r}, but {name} must be in {UNITS[name]}.")
 
     def numbers(self, name: str, limit: float = np.inf) -> np.ndarray:
         values = self.table.numbers(self.place[name])
@@ -110,8 +115,3 @@ class _Columns:
 
     def fault(self, rows: np.ndarray, name: str, what: str) -> InputError:
         return self.table.fault(int(rows.argmax()), self.place[name], what)
-
-
-def _plain(title: str) -> str:
-    """'Hit ID' is hit_id, and 'x [mm]' is x."""
-    return re.sub(r"[(\[](mm|gev(/c)?)[)\]]|[\W_]", "", title.lower())

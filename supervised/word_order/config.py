@@ -22,6 +22,7 @@ class OrdererConfig(Settings):
 class TextConfig(Settings):
     words: int = Field(default=5, ge=2, le=7)  # in a bag. Every order of them is scored
     vocabulary: int = Field(default=20_000, ge=1, le=1_000_000)
+    wrapped: bool | None = None  # whether sentences run on over line ends. None: judged for each document
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     test_share: float = Field(default=0.1, gt=0, lt=1)
 
@@ -40,6 +41,7 @@ class OrderTestConfig(TestConfig):
 class WordOrderConfig(SupervisedConfig):
     needs_data: ClassVar[str | None] = EXPECTED
     main_metric: ClassVar[str] = "error"
+    split_keys: ClassVar[tuple[str, ...]] = (*SupervisedConfig.split_keys, "dataset.wrapped")
 
     model: OrdererConfig = Field(default_factory=OrdererConfig)
     dataset: TextConfig = Field(default_factory=TextConfig)

@@ -5,17 +5,19 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 import numpy as np
 
 from ...experiment.errors import InputError
 from ..data import split_rows
+from ..data_source import files_in
 from ..files import decode, is_archive, read_files
 from .config import EXPECTED
+from .wrapping import ENDS, is_wrapped, unwrap
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,6 @@ NOTE = re.compile(r"\[[^\]\n]{0,200}\]")  # such as [Laughter]
 MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")  # not in \w
 LETTERS = rf"[\w{MARKS}]+"
 TITLE = r"(?:mrs?|ms|dr|st|jr|sr|gen|messrs|vs|etc|(?:[a-z]\.)*[a-z])\."  # its point ends no sentence
-ENDS = ".!?\N{DEVANAGARI DANDA}\N{IDEOGRAPHIC FULL STOP}"
 TOKEN = re.compile(rf"{TITLE}(?!\w)|{LETTERS}(?:(?:['-]|(?<=\d)[.,:](?=\d)){LETTERS})*|[{ENDS}]")
 
 
@@ -50,12 +51,20 @@ class Corpus:
         return [word for _, word in sorted(known)[:size]]
 
 
-def read_corpus(path: Path, validation_share: float, test_share: float) -> Corpus:
+def read_corpus(
+    path: Path, validation_share: float, test_share: float, wrapped: bool | None = None
+) -> Corpus:
     numbers: dict[str, int] = defaultdict(count(1).__next__, dict.fromkeys(ENDS, STOP))
     documents: dict[bytes, np.ndarray] = {}  # by content, so that no copy of a test document is trained on
+    guessed = []
     for name, content in _read_documents(path).items():
-        tokens = array("i", [STOP])
-        for line in decode(content, name).splitlines():
+        tokens, lines = array("i", [STOP]), decode(content, name).splitlines()
+        if wrapped is None and is_wrapped(lines):
+            guessed.append(name)
+            lines = unwrap(lines)
+        elif wrapped:
+            lines = unwrap(lines, only_full=False)
+        for line in lines:
             tokens.extend(map(numbers.__getitem__, tokens_of(line)))
             tokens.append(STOP)
         text = np.asarray(tokens, np.int32)
@@ -64,6 +73,12 @@ def read_corpus(path: Path, validation_share: float, test_share: float) -> Corpu
             documents.setdefault(text.tobytes(), text)
     if not documents:
         raise InputError(f"{path} holds no words. data should be {EXPECTED}.")
+    if guessed:
+        log.warning(
+            "Read as hard-wrapped, with sentences that run on over line ends: %s. If each line stands alone, "
+            "set dataset.wrapped=false.",
+            _some(guessed),
+        )
     words = ["", *list(numbers)[len(ENDS) :]]
     return Corpus(words, *_split(list(documents.values()), validation_share, test_share))
 
@@ -72,18 +87,25 @@ def _read_documents(path: Path) -> dict[PurePosixPath, bytes]:
     is_single, others = path.is_file() and not is_archive(path), set()
 
     def wanted(file: PurePosixPath) -> bool:
-        if NOTICES.fullmatch(file.stem.lower()) and not is_single:
-            return False
-        if not (is_text := is_single or file.suffix.lower() == ".txt"):
-            others.add(file)
-        return is_text
+        if is_single or (file.suffix.lower() == ".txt" and not NOTICES.fullmatch(file.stem.lower())):
+            return True
+        others.add(file)
+        return False
 
-    if not (files := read_files(path, wanted)):
-        raise InputError(f"{path} holds no .txt file. data should be {EXPECTED}.")
-    folders = {file.parent for file in files}
-    if beside := sorted(file.name for file in others if file.parent in folders):
-        log.warning("Only .txt files are read. Left out: %s (%d in all).", ", ".join(beside[:3]), len(beside))
+    files = read_files(path, wanted)
+    if path.is_dir() and any(file.is_relative_to(path.absolute().as_posix()) for file in files):
+        others.update(filter(is_archive, files_in(path)))  # loose files take their place
+    if not files:
+        found = f", only {_some(others)}" if others else ""
+        raise InputError(f"{path} holds no .txt file of the corpus{found}. data should be {EXPECTED}.")
+    if left_out := {file for file in others if not NOTICES.fullmatch(file.stem.lower())}:
+        log.warning("Only .txt files are read. Left out: %s.", _some(left_out))
     return files
+
+
+def _some(files: Collection[PurePath]) -> str:
+    names = ", ".join(sorted(file.name for file in files)[:3])
+    return f"{names} and {len(files) - 3:,} more" if len(files) > 3 else names
 
 
 def _split(documents: list[np.ndarray], validation: float, test: float) -> list[np.ndarray]:

@@ -34,7 +34,9 @@ class WordOrderTask(Task[WordOrderConfig]):
 
     def read(self) -> Splits:
         settings = self.config.dataset
-        corpus = read_corpus(Path(self.config.data or ""), settings.validation_share, settings.test_share)
+        corpus = read_corpus(
+            Path(self.config.data or ""), settings.validation_share, settings.test_share, settings.wrapped
+        )
         words = self.keep("words", lambda: corpus.commonest(settings.vocabulary))
         self.keep("endings", lambda: [end for end, _ in Counter(map(ending_of, words)).most_common(ENDINGS)])
         features = self._lexicon.look_up(corpus.words)
@@ -46,11 +48,16 @@ class WordOrderTask(Task[WordOrderConfig]):
             Bags(corpus.validation, features, settings.words, overlap=False),
             Bags(corpus.test, features, settings.words, overlap=False),
         )
+        if not any(map(len, vars(splits).values())):
+            raise InputError(
+                f"{self.config.data} has no run of {settings.words} words within a sentence. Words need "
+                "spaces between them. If its sentences run on over line ends, set dataset.wrapped=true."
+            )
         for name, bags in vars(splits).items():
             if not len(bags):
                 raise InputError(
-                    f"{self.config.data} leaves the {name} split no run of {settings.words} words within a "
-                    "sentence and a line. Give more text, with spaces between its words."
+                    f"{self.config.data} leaves the {name} split no run of {settings.words} words. Give more "
+                    "text, or change dataset.validation_share and dataset.test_share."
                 )
         return splits
 

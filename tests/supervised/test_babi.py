@@ -133,7 +133,7 @@ def test_the_default_budget_follows_the_number_of_tasks(release):
         ("en-10k", {"dataset.tasks": 10}, "lacks the _train.txt file of the task qa10.*tasks_1-20_v1-2"),
         ("", {"dataset.tasks": 20}, "Unknown task 'qa20'"),
         ("", {"dataset.folder": "en-10"}, "Did you mean 'en-10k'"),
-        ("en/qa10_one-fact_train.txt", {}, "lacks the _test.txt file"),
+        ("en/qa10_one-fact_train.txt", {}, "also needs its _test.txt file. Give the folder"),
     ],
 )
 def test_missing_files_are_named(release, tmp_path, where, changes, message):
@@ -166,6 +166,16 @@ def test_an_editors_changes_do_not_matter(old, new):
     assert parse_stories(TWO_STORIES.replace(old, new), "file") == parse_stories(TWO_STORIES, "file")
 
 
+def test_an_accent_may_be_a_character_of_its_own():
+    joined, apart = (TWO_STORIES.replace("den", word) for word in ("caf\u00e9", "cafe\u0301"))
+    assert parse_stories(joined, "file") == parse_stories(apart, "file")
+
+
+def test_an_answer_of_several_words_survives_the_loss_of_tabs():
+    parsed = parse_stories(TWO_STORIES.replace("\t", " ").replace(",", ", "), "file")
+    assert [question.answer for question in parsed.questions] == ["barn", "cup,key", "den"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -192,3 +202,13 @@ def test_an_answer_does_not_depend_on_the_rest_of_its_batch():
         return model(*(torch.tensor(batch[name]) for name in ("words", "story", "question")))
 
     assert torch.allclose(logits([0, 1, 2]), torch.cat([logits([row]) for row in range(3)]), atol=1e-5)
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+def test_only_the_weighted_channel_heeds_how_loudly_a_stream_speaks(weighted):
+    parsed = parse_stories(TWO_STORIES, "file")
+    batch = StoryData(parsed, parsed.lexicon(), memory=50)[np.arange(3)]
+    model = StoryReader(20, 3, 5, width=16, exchanges=1, parts=2, talks=True, weighted=weighted)
+    model(*(torch.tensor(batch[name]) for name in ("words", "story", "question"))).sum().backward()
+    assert model.voices[0].cell.dense.weight.grad.any()
+    assert (model.voices[0].eagerness.weight.grad is not None) == weighted

@@ -46,3 +46,6 @@ def test_text_is_unicode_or_refused():
     assert {decode("café\n".encode(kind), name) for kind in ("utf-8", "utf-8-sig", "utf-16")} == {"café\n"}
     with pytest.raises(InputError, match=r"a\.txt, line 2, is not UTF-8"):
         decode("one\ncafé\n".encode("cp1252"), name)
+    for content in (b"%PDF-1.7\n\xe2\xe3", b"PK\x03\x04\x14\0\xe2", "café".encode("utf-16")[:-1]):
+        with pytest.raises(InputError, match="damaged, or no plain text"):
+            decode(content, name)

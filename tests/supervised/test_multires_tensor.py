@@ -11,7 +11,7 @@ from huddle.experiment.errors import InputError
 from huddle.supervised.config import load_config
 from huddle.supervised.multires import criteria, load_shot_model
 from huddle.supervised.multires.config import RefineConfig, ShotsConfig
-from huddle.supervised.multires.shots import read_shots
+from huddle.supervised.multires.shots import Shots, read_shots, split_shots
 from huddle.supervised.multires.task import MultiresTask
 
 PLANTED = {
@@ -100,6 +100,56 @@ def test_other_data_may_hold_new_players(seasons, tmp_path, caplog):
     loss = supervised.evaluate(seasons, {"data": tmp_path / "later.csv"})["metrics"]["loss"]["mean"]
     assert seasons.evaluation["metrics"]["loss"]["mean"] < loss < 0.66
     assert "new to the model" in caplog.text
+
+
+def test_no_copy_of_a_table_brings_a_training_shot_into_the_test(tmp_path):
+    def splits(*tables):
+        (folder := tmp_path / str(len(list(tmp_path.iterdir())))).mkdir()
+        for number, rows in enumerate(tables):
+            (folder / f"{number}.csv").write_text("\n".join([header, *rows]))
+        task = MultiresTask(load_config("multires_tensor", {"data": folder, "dataset.field": [0, 0, 1, 1]}))
+        parts, ids = [part.arrays for part in vars(task.splits).values()], np.array(task.kept["players"])
+        return [set(zip(ids[part["player"]], *part["place"].T, strict=True)) for part in parts]
+
+    header, *rows = season([9, 10, 11], 1000).splitlines()
+    first = splits(rows)
+    assert [len(part) for part in first] == pytest.approx([600, 200, 200], abs=40)
+    relabelled = [row.replace("TRUE", "no").replace("FALSE", "yes") + "00" for row in rows]
+    assert splits(sorted(rows)) == splits(rows, rows[::-1]) == splits(rows + relabelled) == first
+    edited = splits(rows[300:], season([1], 100).splitlines()[1:])
+    for before, after in zip(first, edited, strict=True):
+        assert {shot for shot in after if shot[0] != "1"} < before
+
+
+def test_hits_and_misses_from_one_spot_stay_together(caplog):
+    spot = np.arange(400) // 4
+    shots = Shots(spot % 2, np.stack([spot, 0 * spot], 1), np.arange(400) % 2, None, ["a", "b"], {})
+    assert [shots.label[rows].mean() for rows in split_shots(shots, ShotsConfig())] == [0.5] * 3
+    assert "only 100 different pairs" in caplog.text
+
+
+def test_eval_follows_or_refuses_each_setting_of_the_data(seasons, tmp_path):
+    (path := tmp_path / "own.csv").write_text(season([9, 10], seed=3).replace("LOC_X,LOC_Y", "across,along"))
+    changes = {"data": path, "dataset.columns": {"x": "across", "y": "along"}}
+    assert supervised.evaluate(seasons, changes)["metrics"]["accuracy"]["mean"] > 0.75
+    for setting, message in [
+        ("dataset.columns.x=LOC_Y", "samples that it trained on"),
+        ("dataset.columns.label=LOC_Y", "is no label"),
+        ("dataset.field=[0,0,9,9]", "laid out for dataset.field"),
+        ("dataset.reach=3", "laid out for dataset.reach"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            supervised.evaluate(seasons, [setting])
+
+
+def test_init_from_goes_on_with_the_finest_factors(seasons, tmp_path):
+    changes = {"init_from": str(seasons), "samples": 1000, "optim.lr": 1e-6}
+    run = supervised.train(seasons.config, changes, out=tmp_path / "run")
+    assert run.validation == pytest.approx(seasons.validation, abs=1e-4)
+    assert load_shot_model(run).factors().court.shape == (2, 8, 8)
+    (path := tmp_path / "later.csv").write_text(season([9, 13]))
+    with pytest.raises(InputError, match="players whom the model of init_from lacks"):
+        supervised.train(seasons.config, changes | {"data": path}, out=tmp_path / "later")
 
 
 def test_render_draws_the_maps(seasons, tmp_path):

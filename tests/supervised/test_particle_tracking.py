@@ -141,6 +141,7 @@ def test_the_published_zip_gives_the_events_of_its_folder(tmp_path):
     ("kind", "old", "new", "message"),
     [
         ("hits", "layer_id", "shell", "no column layer_id"),
+        ("hits", "hit_id,x", "hit_id,x [cm]", r"'x \[cm\]', but x must be in mm"),
         ("hits", "\n2,", "\n1,", "line 3.*there twice"),
         ("hits", ",32,0,0,", ",,0,0,", "'x'.*is empty"),
         ("truth", "\n2,", "\n9999,", "line 3.*is not in event000000000-truth.csv"),
@@ -172,6 +173,12 @@ def test_the_defaults_follow_the_data():
     assert (files.model.name, files.dataset.events, files.optim.lr) == ("interaction", None, 0.5)
     with pytest.raises(InputError, match="at most 50,000,000 hits"):
         load_config("tracking", {"dataset.tracks": 1000})
+
+
+@pytest.mark.parametrize("setting", ["dataset.built_in=helices", "dataset.tracks=8", "dataset.seed=1"])
+def test_a_toys_setting_is_refused_beside_data(tmp_path, setting):
+    with pytest.raises(InputError, match=f"Leave out {setting}"):
+        train("tracking", [f"data={write_event(tmp_path)}", setting], out=tmp_path / "run")
 
 
 def test_the_published_network_learns_the_flat_toy(tmp_path):

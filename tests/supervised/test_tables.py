@@ -10,6 +10,7 @@ import pytest
 
 from huddle.experiment.errors import InputError
 from huddle.supervised import tables
+from huddle.supervised.table_choice import table_files
 from huddle.supervised.tables import read_table
 
 CLEAN = "step,level,flow\n1000,1234.5,-0.25\n1001,1235.75,0.5\n1002,1236.0,1e-3\n"
@@ -53,6 +54,28 @@ def test_every_form_gives_the_same_numbers(tmp_path, form):
     table = read(tmp_path, SAVED[form], is_expected=lambda name: name == "step")
     assert table.header == ["step", "level", "flow"]
     assert [table.numbers(column).tolist() for column in range(3)] == VALUES
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_quoted_cell_may_hold_line_breaks(tmp_path, separator):
+    content = 'note,"water\nlevel",flow\n"gauge\n\n""B"" read",1,2\n5" pipe,3,4\n"a\nb",5\nlast,7,8\n'
+    table = read(tmp_path, content.replace(",", separator))
+    assert table.header == ["note", "water level", "flow"]
+    assert table.numbers(1).tolist() == [1, 3, 5, 7] and table.lines.tolist() == [3, 6, 7, 9]
+
+
+def test_no_table_of_a_folder_is_left_out_in_silence(tmp_path, caplog):
+    (tmp_path / "all.zip").touch()
+    with pytest.raises(InputError, match=r"Unpack .*all\.zip first"):
+        table_files(tmp_path, "tables")
+    below = [tmp_path / year / "shots.csv" for year in ("2015", "2016")]
+    for file in below:
+        file.parent.mkdir()
+        file.touch()
+    assert table_files(tmp_path, "tables") == below and "all.zip" in caplog.text
+    (tmp_path / "top.csv").touch()
+    assert table_files(tmp_path, "tables") == [tmp_path / "top.csv"]
+    assert f"3 file(s) such as {below[0]}" in caplog.text
 
 
 def test_parquet_and_gzip(tmp_path):
@@ -128,10 +151,11 @@ def test_a_zip_file_of_one_table(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "table.csv.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("__MACOSX/._table.csv", "\0")
         archive.writestr("table.csv", "a,b\n1,2\n")
+        archive.writestr("README.txt", "A table.")
     assert read_table(path).numbers(1).tolist() == [2]
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("other.csv", "a,b\n1,2\n")
-    with pytest.raises(InputError, match="holds 2 files"):
+    with pytest.raises(InputError, match=r"2 files, such as table\.csv and other\.csv.*Unpack"):
         read_table(path)
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(InputError, match="Cannot read"):

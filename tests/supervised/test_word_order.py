@@ -1,5 +1,7 @@
 import logging
 import math
+import shutil
+import textwrap
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from huddle.models.word_orderer import all_orders, place_chances
 from huddle.supervised import evaluate, load_run, train
 from huddle.supervised.word_order.corpus import STOP, Bags, read_corpus
 from huddle.supervised.word_order.task import errors
+from huddle.supervised.word_order.wrapping import is_wrapped
 
 # A sentence walks along this ring. Any word is as often at any place, so only the others tell where it is.
 RING = "ant bee cat dog eel fox gnu hen ibis jay koi lark".split()  # noqa: SIM905
@@ -81,12 +84,40 @@ def test_no_document_or_copy_of_one_is_in_two_splits(tmp_path):
     assert [len(part) for part in parts] == [14, 2, 4] and len(set().union(*parts)) == 20
 
 
+@pytest.mark.parametrize("width", [30, 72])
+def test_hard_wrapped_text_reads_as_its_paragraphs_do(tmp_path, caplog, width):
+    sentence = "The half-tame fox [who had slept] ran after the hen, but the dog of Mr. Lee woke in time. "
+    lines = ["Title", sentence * 2, "", "A heading", "", sentence * 3]
+    (tmp_path / "clean.txt").write_text("\n".join(lines))
+    (tmp_path / "wrapped.txt").write_text("\n".join(textwrap.fill(line, width) for line in lines))
+    clean, wrapped = (read_corpus(tmp_path / name, 0.1, 0.1) for name in ("clean.txt", "wrapped.txt"))
+    assert sentences_of(wrapped, wrapped.train) == sentences_of(clean, clean.train)
+    assert "line ends: wrapped.txt." in caplog.text and "clean.txt" not in caplog.text
+    assert sentences_of(clean, clean.train)[0] == "title"
+
+
+@pytest.mark.parametrize("end", ["", ".", '?"', " in the U.S. today"])
+def test_a_sentence_on_each_line_is_not_taken_for_wrapping(end):
+    assert not is_wrapped([" ".join(np.roll(RING, start)) + end for start in range(12)])
+
+
+@pytest.mark.parametrize(("wrapped", "first"), [(True, "one two three four"), (False, "one two")])
+def test_the_user_may_say_whether_text_is_wrapped(tmp_path, wrapped, first):
+    (tmp_path / "a.txt").write_text("One two\nthree four\n\n" * 5)
+    corpus = read_corpus(tmp_path, 0.1, 0.1, wrapped)
+    assert sentences_of(corpus, corpus.train)[0] == first
+
+
 def test_files_of_other_kinds_are_left_out_aloud(tmp_path, caplog):
-    (tmp_path / "b.md").write_text("other words")
-    with pytest.raises(InputError, match=r"holds no \.txt file"):
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/b.md").write_text("other words")
+    (tmp_path / "README.txt").write_text("no document")
+    with pytest.raises(InputError, match=r"holds no \.txt file of the corpus, only README.txt, b.md"):
         read_corpus(tmp_path, 0.1, 0.1)
     (tmp_path / "a.txt").write_text("some text")
-    assert read_corpus(tmp_path, 0.1, 0.1).words == ["", "some", "text"] and "Left out: b.md" in caplog.text
+    shutil.make_archive(tmp_path / "c", "zip", tmp_path / "more")
+    assert read_corpus(tmp_path, 0.1, 0.1).words == ["", "some", "text"]
+    assert "Left out: b.md, c.zip." in caplog.text
 
 
 def test_too_little_text_is_refused(tmp_path):
@@ -94,7 +125,10 @@ def test_too_little_text_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no words"):
         read_corpus(tmp_path, 0.1, 0.1)
     (tmp_path / "a.txt").write_text("One two. Three four. " * 50)
-    with pytest.raises(InputError, match="no run of 5 words"):
+    with pytest.raises(InputError, match="has no run of 5 words"):
+        train("bag_to_sequence", {"data": tmp_path / "a.txt"}, out=tmp_path / "run")
+    (tmp_path / "a.txt").write_text("One two three four five. " * 3)
+    with pytest.raises(InputError, match="leaves the validation split no run of 5 words"):
         train("bag_to_sequence", {"data": tmp_path / "a.txt"}, out=tmp_path / "run")
 
 
