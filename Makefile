@@ -1,5 +1,5 @@
 # Each target sets up .venv if it has to. ARGS goes to the command: make train ARGS="seed=1 --out runs/a"
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
 READY := .venv/.installed
 
@@ -25,12 +25,12 @@ bench: $(READY)
 
 install: $(READY)
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Huddle needs Python 3.11 to 3.14. Try: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; (3, 12) <= sys.version_info < (3, 15) or sys.exit(1)' || { echo "Huddle needs Python 3.12 to 3.14. Try: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet $$(grep '^uv==' requirements.txt)
 
-# pip installs torch, so that pip's settings choose between its CPU and CUDA builds. uv is quicker for the rest.
-$(READY): requirements.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile $$(grep -E '^(torch|uv)==' requirements.txt)
+# With UV_TORCH_BACKEND=cpu, torch comes without its 3 GB of CUDA libraries.
+$(READY): requirements.txt pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.txt -e .
 	touch $@

@@ -3,7 +3,7 @@
     python benchmarks/outside_games.py [GAME ...] [--out DIR]
 
 It shows that each game works from end to end, not how well it is learned.
-Needs: pip install mpe2 supersuit magent2 box2d pymunk
+Needs: pip install mpe2 supersuit magent2 pymunk "pettingzoo[sisl]"
 """
 
 import argparse

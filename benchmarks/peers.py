@@ -27,9 +27,6 @@ def python_of(peer: str) -> Path:
     FOLDER.mkdir(exist_ok=True)
     (FOLDER / ".gitignore").write_text("*\n")
     subprocess.run([sys.executable, "-m", "venv", "--clear", FOLDER / peer], check=True)
-    # As in the Makefile: pip's settings choose torch's build, and uv then leaves that build in place.
-    if torch := [package for package in packages if package.startswith("torch==")]:
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", *torch], check=True)
     install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
     subprocess.run([*install, "--python", python, *packages], check=True)
     stamp.write_text("\n".join(packages))

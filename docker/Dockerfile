@@ -2,7 +2,7 @@
 #   docker build -f docker/Dockerfile --target cpu  -t huddle:cpu  .
 #   docker build -f docker/Dockerfile --target cuda -t huddle:cuda .
 # Ray wants one Python, to the patch level, on every node, so both images share this base.
-ARG BASE=python:3.11.7-slim-bookworm
+ARG BASE=python:3.14.8-slim-bookworm
 
 FROM ${BASE} AS base
 # g++ is for torch.compile, wget for KubeRay's probes, rsync and ssh for `ray up`.

@@ -2,14 +2,12 @@
 
 import reprlib
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, field_validator
 from pydantic_core import ErrorDetails
 
 from .errors import InputError, unknown_name
-
-Model = TypeVar("Model", bound=BaseModel)
 
 MAX_REPORTED_FAULTS = 5
 
@@ -32,7 +30,7 @@ class Settings(BaseModel):
         return validate(cls, value, prefix)
 
 
-def validate(cls: type[Model], data: Mapping[str, Any], prefix: str = "") -> Model:
+def validate[Model: BaseModel](cls: type[Model], data: Mapping[str, Any], prefix: str = "") -> Model:
     """Build `cls` from `data`, which stands under the dotted key `prefix` in the user's config."""
     try:
         return cls.model_validate(data)

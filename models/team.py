@@ -9,12 +9,11 @@ starts with "team/" has no agent axis.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torch import Tensor
 
 Columns = dict[str, Tensor]
-Value = TypeVar("Value")
 
 TASK_PART = "task"  # of an observation: the agent's task, one-hot
 
@@ -108,7 +107,7 @@ def column_name(group: str, name: str) -> str:
     return f"team/{group}/{name.removeprefix('team/')}" if is_per_team(name) else f"{group}/{name}"
 
 
-def section(columns: Mapping[str, Value], group: str) -> dict[str, Value]:
+def section[Value](columns: Mapping[str, Value], group: str) -> dict[str, Value]:
     """The columns of one group, by their names within it. The inverse of `column_name`."""
     prefixes = {f"{group}/": "", f"team/{group}/": "team/"}
     return {

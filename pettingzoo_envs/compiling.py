@@ -6,23 +6,21 @@ Compiled code allocates nothing, so it needs no reference counts, which would co
 import linecache
 from collections.abc import Callable
 from hashlib import sha256
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def rule(function: Function) -> Function:
+def rule[Function: Callable[..., Any]](function: Function) -> Function:
     """A function of one game's arrays, for kernels and other rules to call."""
     function.__dict__["source_digest"] = _source_digest(function)
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A loop over the games, for Python to call. It releases the GIL, and is cached on disk."""
     # Numba watches only the kernel's own file. Its cache goes by name, so the name carries the other files.
     function.__qualname__ += "_" + _source_digest(function)

@@ -21,7 +21,7 @@ TURN_BASED = (
     "Write it as a ParallelEnv in which the waiting agents have infos[agent]['active'] = False."
 )
 # Import name -> what to install, where they differ.
-_DISTRIBUTIONS = {"Box2D": "box2d", "pygame": "pygame-ce", "cv2": "opencv-python", "PIL": "pillow"}
+_DISTRIBUTIONS = {"Box2D": "box2d-py", "pygame": "pygame-ce", "cv2": "opencv-python", "PIL": "pillow"}
 _MOVED = {"pettingzoo.mpe": "mpe2", "pettingzoo.magent": "magent2.environments"}
 
 

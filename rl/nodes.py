@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from ..experiment.errors import InputError
 from ..experiment.local_ray import cluster_is_given
@@ -14,8 +13,6 @@ from ..experiment.local_ray import cluster_is_given
 RUNNER_NODE = "huddle_runner"
 LEARNER_NODE = "huddle_learner"
 PROBE_SECONDS = 120  # a cold node may need this long to import torch
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ def live_nodes() -> list[Node]:
     ]
 
 
-def on_each_node(
+def on_each_node[Answer](
     probe: Callable[[], Answer], nodes: Sequence[Node], gpus: float = 0
 ) -> dict[Node, Answer | Exception]:
     """Call `probe` on all of `nodes` at once. A node's entry is what it returned or raised there."""

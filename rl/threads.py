@@ -10,12 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
 MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
@@ -27,7 +23,7 @@ class Threads:
         keep_freed_memory()
         self._pool = ThreadPoolExecutor(max(1, count - 1), "huddle", torch.set_num_threads, (1,))
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """The results in the order of `items`. The calling thread does a share of the work."""
         count = min(self.count, len(items))
         results: list = [None] * len(items)

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 from ..experiment.errors import InputError
 from .data_source import files_in
@@ -22,7 +22,6 @@ DAMAGE = (OSError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, Run
 
 Wanted = Callable[[PurePosixPath], bool]
 Opener = Callable[[], Any]
-Content = TypeVar("Content")
 
 
 def list_files(path: Path, wanted: Wanted) -> list[PurePosixPath]:
@@ -52,7 +51,9 @@ def read_files(path: Path, wanted: Wanted, max_bytes: int = MAX_BYTES) -> dict[P
     return _each(path, wanted, read)
 
 
-def _each(path: Path, wanted: Wanted, read: Callable[[Opener], Content]) -> dict[PurePosixPath, Content]:
+def _each[Content](
+    path: Path, wanted: Wanted, read: Callable[[Opener], Content]
+) -> dict[PurePosixPath, Content]:
     files = list(files_in(path)) if path.is_dir() else [path]
     loose = [file for file in files if not is_archive(file) and wanted(_unpacked_name(file))]
     found: dict[PurePosixPath, Content] = {}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -25,8 +25,6 @@ from .figures import Figures, estimate, per_sample
 
 log = logging.getLogger(__name__)
 
-Config = TypeVar("Config", bound=SupervisedConfig)
-Kept = TypeVar("Kept")
 Batch = dict[str, Tensor]  # on the model's device, with float64 turned into float32
 
 
@@ -67,7 +65,7 @@ class Step:
         return torch.rand(self.batch, *shape, generator=self.generator, device=self.device)[self.rows]
 
 
-class Task(ABC, Generic[Config]):
+class Task[Config: SupervisedConfig](ABC):
     """A task defines `read`, `build_model` and `loss`. Every other method has a default."""
 
     rates: ClassVar[tuple[str, ...]] = ()  # the figures that lie between 0 and 1, for their intervals
@@ -104,14 +102,14 @@ class Task(ABC, Generic[Config]):
         """A later stage's model, from the best of the one before. It must match `build_model(stage)`."""
         return model
 
-    def after_backward(self, model: Any, step: Step) -> None:
+    def after_backward(self, model: Any, step: Step) -> None:  # noqa: B027
         """Sees the whole batch's gradients, before clipping. Whatever it tallies belongs in `kept`."""
 
     def stage_is_over(self, model: Any, stage: Stage, history: Sequence[Mapping[str, float]]) -> bool:
         """Asked after each validation, with this stage's validation figures so far."""
         return False
 
-    def calibrate(self, model: Any, validation: Dataset) -> None:
+    def calibrate(self, model: Any, validation: Dataset) -> None:  # noqa: B027
         """Called before each validation. A threshold that it sets in a buffer is saved with the weights."""
 
     def validate(self, model: Any, batch: Batch, step: Step) -> Figures:
@@ -152,7 +150,7 @@ class Task(ABC, Generic[Config]):
         finally:
             self.config = config
 
-    def keep(self, name: str, make: Callable[[], Kept]) -> Kept:
+    def keep[Kept](self, name: str, make: Callable[[], Kept]) -> Kept:
         """A vocabulary, scale or secret: made when a new run first asks, and from then on read back."""
         if name not in self.kept:
             value = make()

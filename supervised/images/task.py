@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -24,11 +23,10 @@ from .reading import ImageData, check_room, find_images, fitted_shape  # noqa: E
 
 log = logging.getLogger(__name__)
 
-Config = TypeVar("Config", bound=ImageConfig)
 Pictures = Sequence[Picture] | np.ndarray
 
 
-class ImageTask(Task[Config]):
+class ImageTask[Config: ImageConfig](Task[Config]):
     bfloat16_pays = True
 
     @property
