@@ -72,16 +72,12 @@ def train(given: argparse.Namespace, name: str, folder: str, changes: list[str])
     return supervised.train(PRESETS[name], overrides, out=given.out / name / folder, carry_on=True)
 
 
-def distinct_draws(space: dict[str, list], count: int) -> list[tuple[str, ...]]:
-    draws = (random.Random(seed) for seed in range(100 * count))
-    drawn = (tuple(f"{key}={draw.choice(values)}" for key, values in space.items()) for draw in draws)
-    return list(dict.fromkeys(drawn))[:count]
-
-
 def tune(given: argparse.Namespace, name: str) -> None:
     for cell in given.cells or [arm for arm in ARMS[name] if arm in CELLS]:
         results, space = [], TRAINING[name] | (TRAIN_SHAPE if cell.startswith("tt_") else {})
-        for trial, changes in enumerate(distinct_draws(space, given.trials)):
+        for trial in range(given.trials):
+            draw = random.Random(trial)
+            changes = [f"{key}={draw.choice(values)}" for key, values in space.items()]
             fixed = [f"model.name={cell}", f"seed={TUNING_SEED}", f"samples={TUNING_SAMPLES[name]}"]
             folder = "-".join(["tune", cell, str(trial), *given.set])
             run = train(given, name, folder, [*fixed, *changes, *given.set, "evaluation.samples=0"])

@@ -20,9 +20,9 @@ from huddle.supervised.trainer import Trainer
 from huddle.supervised.weights import using_torch
 
 TUNING_SEED = 100
-MOST_SECONDS = 30.0
+MOST_SECONDS = 20.0
 # Above fixed resolution's best loss. For the shots, 1% would give up a sixth of what there is to learn.
-MARGIN = {"shots": 0.001, "fine": 0.001, "planted": 0.01, "large": 0.01}
+MARGIN = {"shots": 0.001, "planted": 0.01, "large": 0.01}
 SPACE = {
     "optim.lr": [0.01, 0.02, 0.04, 0.08, 0.16],
     "optim.batch": [2048, 4096, 8192],
@@ -45,9 +45,8 @@ LADDERS = {
     ],
 }
 LADDERS["large"] = [[*ladder[:-2], [20, 25, 6], [40, 50, 12]] for ladder in LADDERS["planted"]]
-LADDERS["fine"] = [[*ladder, [192, 192]] for ladder in LADDERS["shots"]]
 KEYS = (*SPACE, "model.levels", "model.full_levels")
-BEST_FIXED = {"planted": 0.35846, "shots": 0.64879, "large": 0.35251}
+BEST_FIXED = {"planted": 0.35846, "shots": 0.65046, "large": 0.35251}
 # The winners' values of KEYS.
 WINNERS = {
     "planted": {
@@ -56,9 +55,9 @@ WINNERS = {
         "low_rank": (0.08, 2048, 7e5, 50_000, 0.3, 0.001),
     },
     "shots": {
-        "multires": (0.04, 4096, 4e6, 50_000, 0.3, 0.001, LADDERS["shots"][3], 1),
+        "multires": (0.08, 8192, 1.5e6, 50_000, 0.03, 0.001, LADDERS["shots"][0], 1),
         "fixed": (0.08, 8192, 1e6, 50_000, 0.03, 0.001),
-        "low_rank": (0.08, 8192, 1e6, 50_000, 0.03, 0.001),
+        "low_rank": (0.08, 8192, 4.5e5, 25_000, 0.03, 0.001),
     },
     "large": {
         "multires": (0.08, 8192, 4e6, 50_000, 0.03, 0.001, LADDERS["large"][2], 1),
@@ -113,17 +112,12 @@ def tune(race: Race, name: str, trials: int) -> None:
     print(f"{name}: fixed resolution's best loss is {best:.5f}")
     target = best * (1 + MARGIN[name] * 0.7)  # so that a winner does not miss by a hair on other seeds
     for schedule in ("multires", "fixed", "low_rank"):
-        space, quickest = SPACE, MOST_SECONDS if name == "fine" else 4.0
+        space, quickest = SPACE, 4.0
         if schedule == "multires":
             space = SPACE | {"model.levels": LADDERS[name], "model.full_levels": [1, 1, 2]}
-        draws = [random.Random(trial) for trial in range(trials)]
-        tried = [{key: draw.choice(values) for key, values in space.items()} for draw in draws]
-        if name == "fine":  # its trials are dear, so each search starts from the winner on the coarser court
-            first = dict(zip(KEYS, WINNERS["shots"][schedule], strict=False))
-            if schedule == "multires":
-                first["model.levels"] = LADDERS[name][LADDERS["shots"].index(first["model.levels"])]
-            tried.insert(0, first)
-        for changes in tried:
+        for trial in range(trials):
+            draw = random.Random(trial)
+            changes = {key: draw.choice(values) for key, values in space.items()}
             seconds, _ = race.run(
                 changes | {"model.schedule": schedule, "seed": TUNING_SEED}, target, quickest
             )
@@ -152,12 +146,11 @@ def main() -> None:
     parser.add_argument("what", choices=["tune", "compare"])
     parser.add_argument("--shots", help="the folder of NBA_2015_Shots.csv.zip and NBA_2016_Shots.csv.zip")
     parser.add_argument("--planted", nargs="*", choices=["planted", "large"], default=["planted", "large"])
-    parser.add_argument("--courts", nargs="+", choices=["shots", "fine"], default=["shots", "fine"])
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     given = parser.parse_args()
-    for name in [*given.planted, *given.courts * bool(given.shots)]:
-        race = Race(name, given.shots if name in given.courts else None)
+    for name in [*given.planted, *["shots"] * bool(given.shots)]:
+        race = Race(name, given.shots if name == "shots" else None)
         if given.what == "tune":
             tune(race, name, given.trials)
         else:
