@@ -14,9 +14,9 @@ EXPECTED = "plain text in UTF-8: one file, or a folder or archive of .txt files,
 class OrdererConfig(Settings):
     name: Literal["commnet", "independent"] = "commnet"
     head: Literal["pairs", "places"] = "pairs"  # places: each stream names its place, and no more
-    width: int = Field(default=192, ge=2, le=4096)
+    width: int = Field(default=128, ge=2, le=4096)
     exchanges: int = Field(default=2, ge=0, le=16)
-    dropout: float = Field(default=0.15, ge=0, lt=1)  # of the embeddings
+    dropout: float = Field(default=0.1, ge=0, lt=1)  # of the embeddings
 
 
 class TextConfig(Settings):
