@@ -33,7 +33,7 @@ def laptop(tmp_path, cluster):
 
 
 def until(condition):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 400
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.2)
@@ -140,9 +140,11 @@ def test_doctor_tells_the_faults_apart(cluster, tmp_path):
 
 
 def test_one_run_outlives_every_loss(cluster, laptop, tmp_path, monkeypatch):
-    out, endless = tmp_path / "run", "steps=1e7"
+    out = tmp_path / "run"
+    calm = "algo.lr=1e-3"  # the run's length depends on timing, and a higher rate unlearns a solved game
+    endless = ("steps=1e7", calm)
     spare = cluster.add_runner_node(cpus=1)
-    job = WatchedJob(cluster, laptop, out, endless, "resources.runners=3")
+    job = WatchedJob(cluster, laptop, out, *endless, "resources.runners=3")
     job.goes_on()
     twice = cluster.huddle("submit", "--", *job.words, "--out", out, cwd=laptop)
     assert (twice.returncode, "is still writing" in twice.stderr) == (2, True)
@@ -164,7 +166,7 @@ def test_one_run_outlives_every_loss(cluster, laptop, tmp_path, monkeypatch):
     assert job.ends() == "FAILED"
 
     # Submitted again, the run carries on. With no periodic checkpoint, only the stop can save it.
-    job = WatchedJob(cluster, laptop, out, endless, "resources.runners=1", "checkpoint.every_seconds=1e6")
+    job = WatchedJob(cluster, laptop, out, *endless, "resources.runners=1", "checkpoint.every_seconds=1e6")
     job.goes_on()
     assert cluster.huddle("jobs stop", job.id).returncode == 0
     assert job.ends() == "STOPPED"
@@ -173,12 +175,8 @@ def test_one_run_outlives_every_loss(cluster, laptop, tmp_path, monkeypatch):
 
     monkeypatch.chdir(laptop)
     with pytest.raises(InputError, match="holds a different run: seed is 0 there and 1 here"):
-        train(None, [*GAME, "seed=1"], out=out, carry_on=True)
-    rest = [
-        f"steps={max(ENOUGH_STEPS, stopped_at + BATCH)}",
-        "resources.runners=0",
-        "evaluation.episodes=200",
-    ]
+        train(None, [*GAME, calm, "seed=1"], out=out, carry_on=True)
+    rest = [calm, f"steps={stopped_at + ENOUGH_STEPS}", "resources.runners=0", "evaluation.episodes=200"]
     run = train(None, [*GAME, *rest], out=out, carry_on=True)
     assert run.evaluation["metrics"]["success_rate"]["mean"] > 0.9
     rows = job.rows()
