@@ -45,8 +45,12 @@ def opened(picture: Picture, at_least: int) -> Image.Image:
         image = _from_array(picture)
     elif isinstance(picture, Image.Image):
         image = ImageOps.exif_transpose(picture)
-    else:
+    elif isinstance(picture, str | os.PathLike) or hasattr(picture, "read"):
         image = _from_file(picture, at_least)
+    else:
+        raise InputError(
+            f"An image is a path, a Pillow image or a NumPy array, not a {type(picture).__name__}."
+        )
     if image.mode == "F":
         return _from_array(np.asarray(image))
     if image.mode.startswith("I"):  # Pillow would clip these to white

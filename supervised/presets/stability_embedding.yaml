@@ -1,4 +1,4 @@
-# An embedding of images that keeps near-duplicates together
+# An embedding of images that ranks similar ones first, even if they are distorted
 task: stability
 model: {output: embedding}
 samples: 400000

@@ -67,6 +67,8 @@ def test_new_images_are_classified_and_embedded(runs, tmp_path):
     for one in (files[0], images[0], np.dstack([images[0]] * 3)):
         with pytest.raises(InputError, match="Give a list"):
             task.classify(model, one)
+    with pytest.raises(InputError, match="NumPy array, not a Tensor"):
+        task.classify(model, torch.as_tensor(images))
     task, model = load_run(runs["embedding"])
     points = task.embed(model, files)
     assert points.shape == (6, 64) and np.allclose(np.linalg.norm(points, axis=1), 1)
