@@ -117,9 +117,11 @@ def test_the_secret_is_new_in_each_run_and_outlasts_resuming(untested, tmp_path)
     assert np.array_equal(secret_of(heir).ravel(), secrets[2])
 
 
-def test_the_secret_is_in_one_file_and_in_no_log(untested, tmp_path, caplog, capfd):
+def test_the_secret_is_in_one_file_and_in_no_log(untested, tmp_path, caplog, capfd, monkeypatch):
+    # With some secrets, so short a run classifies no test image correctly, and none is attacked.
+    monkeypatch.setattr("huddle.supervised.fingerprint.task.token_bytes", np.random.default_rng(0).bytes)
     caplog.set_level(logging.DEBUG, "huddle")
-    logged = {"wandb.project": "tests", "wandb.mode": "offline", "evaluation.samples": 6}
+    logged = {"wandb.project": "tests", "wandb.mode": "offline", "evaluation.samples": 30}
     logged |= {"evaluation.attacks": ["adaptive"], "evaluation.adaptive_steps": 1}
     folder = Path(train("fingerprint", untested | logged, out=tmp_path / "run"))
     values = secret_of(folder).ravel()
