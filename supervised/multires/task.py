@@ -39,10 +39,6 @@ class MultiresTask(Task[MultiresConfig]):
         else:
             shots = read_shots(Path(self.config.data), dataset)
             rows = split_shots(shots, dataset)
-            if self.keep("split", lambda: "position" if self.kept else "place") != "place":
-                log.warning(
-                    "An older Huddle split this run's rows otherwise, so test shots may be known to it."
-                )
         if len(rows[0]) < 2 or np.ptp(shots.label[rows[0]]) == 0:
             raise InputError(f"The training rows of {self.config.data} need labels of both kinds, 0 and 1.")
         self.keep("players", lambda: shots.ids)
