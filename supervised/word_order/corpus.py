@@ -17,7 +17,7 @@ from ..data import split_rows
 from ..data_source import files_in
 from ..files import decode, is_archive, read_files
 from .config import EXPECTED
-from .wrapping import ENDS, is_wrapped, unwrap
+from .wrapping import ENDS, TITLE, is_wrapped, unwrap
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,6 @@ NOTICES = re.compile(r"readme|licen[cs]e|copying")
 NOTE = re.compile(r"\[[^\]\n]{0,200}\]")  # such as [Laughter]
 MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")  # not in \w
 LETTERS = rf"[\w{MARKS}]+"
-TITLE = r"(?:mrs?|ms|dr|st|jr|sr|gen|messrs|vs|etc|(?:[a-z]\.)*[a-z])\."  # its point ends no sentence
 TOKEN = re.compile(rf"{TITLE}(?!\w)|{LETTERS}(?:(?:['-]|(?<=\d)[.,:](?=\d)){LETTERS})*|[{ENDS}]")
 
 

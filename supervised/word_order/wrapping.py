@@ -7,8 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 ENDS = ".!?\N{DEVANAGARI DANDA}\N{IDEOGRAPHIC FULL STOP}"
+TITLE = r"(?:mrs?|ms|dr|st|jr|sr|gen|messrs|vs|etc|(?:[a-z]\.)*[a-z])\."  # its point ends no sentence
 SENTENCE_END = re.compile(rf"[^\s.]{{3}}[{ENDS}](?!\w)")  # not that of "Mr.", "U.S." or "1.5"
 CLOSED = re.compile(rf"[{ENDS}]\W*$")
+ABBREVIATED = re.compile(rf"(?<!\S){TITLE}$", re.IGNORECASE)
 HYPHENATED = re.compile(r"\w-$")
 WIDEST = 200  # characters. Longer lines are paragraphs
 FULL = 0.75  # of the width, which a full line reaches with the next line's first word
@@ -23,7 +25,7 @@ def is_wrapped(lines: Sequence[str]) -> bool:
     if MOST_LINES * sum(len(SENTENCE_END.findall(line)) for line in lines) < sum(map(bool, lines)):
         return False
     breaks = [(line, following) for line, following in pairwise(lines) if line and following]
-    cut = sum(_is_full(line, following, width) and not CLOSED.search(line) for line, following in breaks)
+    cut = sum(_is_full(line, following, width) and not _is_closed(line) for line, following in breaks)
     return 2 * cut > len(breaks)
 
 
@@ -42,6 +44,10 @@ def unwrap(lines: Sequence[str], *, only_full: bool = True) -> list[str]:
 def _width(lines: Sequence[str]) -> int:
     """Not the longest line's, which may be a link or a table's row."""
     return int(np.percentile([len(line) for line in lines if line] or [0], 90, method="higher"))
+
+
+def _is_closed(line: str) -> bool:
+    return bool(CLOSED.search(line)) and not ABBREVIATED.search(line)
 
 
 def _is_full(line: str, following: str, width: int) -> bool:
