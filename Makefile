@@ -25,12 +25,12 @@ bench: $(READY)
 
 install: $(READY)
 
-$(BIN)/uv:
-	@$(PYTHON) -c 'import sys; (3, 12) <= sys.version_info < (3, 15) or sys.exit(1)' || { echo "Huddle needs Python 3.12 to 3.14. Try: make PYTHON=python3.12"; exit 1; }
-	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet $$(grep '^uv==' requirements.txt)
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
 
 # With UV_TORCH_BACKEND=cpu, torch comes without its 3 GB of CUDA libraries.
-$(READY): requirements.txt pyproject.toml | $(BIN)/uv
+$(READY): requirements.txt pyproject.toml | $(BIN)/python
+	@$(BIN)/python -c 'import sys; (3, 12) <= sys.version_info < (3, 15) or sys.exit("Huddle needs Python 3.12 to 3.14. Delete .venv, and try: make PYTHON=python3.14")'
+	$(BIN)/pip install --quiet $$(grep '^uv==' requirements.txt)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.txt -e .
 	touch $@

@@ -28,6 +28,7 @@ from .loading_names import (
     registry_entry,
 )
 from .loading_wrappers import wrap
+from .signatures import parameters_of
 from .team_env import TeamEnv
 
 __all__ = ["game_files", "game_version", "make_parallel_env", "make_team_env", "name_of", "pack_game"]
@@ -180,7 +181,7 @@ def _call(factory: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
     whole = {key: int(value) for key, value in arguments.items() if type(value) is float and value % 1 == 0}
     if not whole:
         return factory(**arguments)
-    parameters = inspect.signature(factory).parameters
+    parameters = parameters_of(factory)
     says = {key: f"{p.annotation} {type(p.default)}" for key, p in parameters.items()}
     whole = {key: value for key, value in whole.items() if "float" not in says.get(key, "")}
     declared = {key: value for key, value in whole.items() if re.search(r"\bint\b", says.get(key, ""))}
@@ -199,6 +200,6 @@ def _parameters(qualified_name: str, error: Exception) -> list[str]:
         value = value.func if isinstance(value, partial) else value
         for function in (value, *(vars(base).get("__init__") for base in getattr(value, "__mro__", ()))):
             if inspect.isfunction(function) and function.__qualname__ == qualified_name:
-                parameters = inspect.signature(function).parameters
+                parameters = parameters_of(function)
                 return [f"env.{key}" for key in parameters if key not in {"self", "games"}]
     return []

@@ -1,10 +1,10 @@
 """SuperSuit wrappers named in a config."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..experiment.errors import InputError, unknown_name
+from .signatures import parameters_of
 
 _FORMS = "a name, {name: resize_v1, x_size: 84, y_size: 84} or {resize_v1: {x_size: 84, y_size: 84}}"
 
@@ -19,7 +19,7 @@ def wrap(env: Any, wrappers: Sequence[Any]) -> Any:
     for entry in wrappers:
         name, arguments = _read(entry)
         wrapper = _find(name)
-        accepted = list(inspect.signature(wrapper).parameters.values())[1:]
+        accepted = list(parameters_of(wrapper).values())[1:]
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted):
             for key in arguments.keys() - {parameter.name for parameter in accepted}:
                 raise unknown_name(f"{name} argument", key, [parameter.name for parameter in accepted])

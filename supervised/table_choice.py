@@ -7,6 +7,7 @@ from pathlib import Path
 from ..experiment.errors import InputError, unknown_name
 from .data_source import files_in
 from .files import is_archive
+from .split_names import split_named
 from .tables import SUFFIXES, Table
 
 log = logging.getLogger(__name__)
@@ -33,10 +34,25 @@ def table_files(path: Path, expected: str) -> list[Path]:
         advice = f"Unpack {archives[0]} first." if archives else f"Expected is {expected}."
         raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. {advice}")
     tables = [file for file in found.values() if file.parent == path] or list(found.values())
+    _refuse_given_splits(path, tables)
     if rest := sorted({*found.values(), *archives} - {*tables}):
         message = "Passed over: %d file(s) such as %s. To read them too, put their tables beside %s."
         log.warning(message, len(rest), rest[0], tables[0])
     return tables
+
+
+def _refuse_given_splits(folder: Path, tables: list[Path]) -> None:
+    """Tables are pooled and split anew, which would train on those that were set aside."""
+    splits = {
+        split_named(part.partition(".")[0]): file
+        for file in tables
+        for part in file.relative_to(folder).parts
+    }
+    if "train" in splits and (held_out := splits.get("test") or splits.get("validation")):
+        raise InputError(
+            f"{held_out} is named as held-out data, but all tables of a folder are trained on. Give only the "
+            "training tables as data, and score the others with `huddle eval RUN data=...`."
+        )
 
 
 def plain_title(title: str) -> str:

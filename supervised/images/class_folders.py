@@ -1,21 +1,18 @@
 """Images in a folder for each class, perhaps below train/, val/ and test/."""
 
 import logging
-import re
 import unicodedata
 from collections import defaultdict
-from functools import cache
 
 import numpy as np
 
 from ...experiment.errors import InputError
+from ..split_names import SPLITS, split_named
 from .files import File
 from .pictures import SUFFIXES, Labelled
 
 log = logging.getLogger(__name__)
 
-SPLIT = re.compile(r"(?:.*[-_ ])?(train|test|val)(?:ing|id|idation)?(?:[-_ ]?(?:set|data|images))?", re.I)
-SPLITS = {"train": "train", "test": "test", "val": "validation"}
 UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".svg", ".dcm", ".dng", ".cr2", ".nef", ".arw")
 
 
@@ -39,7 +36,7 @@ def read_class_folders(files: list[File]) -> dict[str, Labelled]:
     for file in images:
         split, within = "train", file.parts[depth:-1]
         if has_splits and within:  # unpacking often doubles a folder, as in seg_train/seg_train/forest
-            split = _split_named(within[0])
+            split = split_named(within[0])
             within = within[2:] if len(within) > 2 and within[0] == within[1] else within[1:]
         if split and within:
             splits[split][file] = unicodedata.normalize("NFC", within[0])  # Macs store accents apart
@@ -57,14 +54,20 @@ def _layout(folders: set[tuple[str, ...]]) -> tuple[int, bool]:
         # A split holds folders. Among vehicles, train/ holds the images itself and is a class.
         parents = {folder[depth] for folder in folders if len(folder) > depth + 1}
         if len(names) > 1 or not parents or min(names).lower() in SPLITS:
-            return depth, any(map(_split_named, parents))
+            return depth, _are_splits(names, parents)
         depth += 1
 
 
-@cache
-def _split_named(folder: str) -> str | None:
-    """Also for such names as training_set and seg_test."""
-    return SPLITS[match[1].lower()] if (match := SPLIT.fullmatch(folder)) else None
+def _are_splits(names: set[str], parents: set[str]) -> bool:
+    if not any(map(split_named, parents)):
+        return False
+    others = {name for name in names if not split_named(name)}
+    if others and len({split_named(name) for name in names - others}) == 1:
+        raise InputError(
+            f"The folder {min(names - others)} may be a split or a class, beside {min(others)}. If it is a "
+            "split, give that folder as data. If it is a class, move all classes into a folder named train."
+        )
+    return True
 
 
 def _leave_out(files: list[File], reason: str) -> None:

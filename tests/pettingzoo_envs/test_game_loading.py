@@ -162,6 +162,17 @@ def test_wrappers_apply_in_order_in_any_of_their_forms():
     assert (pictures.shape, pictures.dtype, pictures.max() > 200) == ((2, 2, 24, 20, 3), np.uint8, True)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_a_factory_may_name_types_that_it_never_imports(tmp_path):
+    (tmp_path / "game.py").write_text(
+        "from huddle.pettingzoo_envs import levers_v0\n"
+        "def make(pool: int, note: Unseen = None):\n"
+        "    assert type(pool) is int\n"
+        "    return levers_v0.parallel_env(pool=pool)\n"
+    )
+    assert make_team_env(f"{tmp_path}/game.py:make", {"pool": 2e1}, 1).games == 1
+
+
 def test_built_in_games_can_be_wrapped():
     env = make_team_env("simple_spread", {}, 1, [{"name": "frame_stack_v1", "stack_size": 2}])
     assert isinstance(env, ParallelTeamEnv)

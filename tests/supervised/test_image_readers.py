@@ -216,3 +216,11 @@ def test_a_picture_is_read_as_a_viewer_shows_it(tmp_path):
     for array, message in ((drawing * 1.0, "floats from 0 to 1"), (np.zeros((3, 12, 10)), "the shape")):
         with pytest.raises(InputError, match=message):
             as_pixels(array, Shape(12, 10, 1))
+
+
+def test_a_class_that_is_named_like_a_split_is_not_taken_for_one(tmp_path):
+    images, labels = bars(30)
+    write_folders(tmp_path / "train", images, labels, ("bullet_train/day", "bus/day", "car/night"))
+    with pytest.raises(InputError, match="bullet_train may be a split or a class, beside bus"):
+        task_of(tmp_path / "train")
+    assert {name for name, _ in contents(task_of(tmp_path))[0]} == {"bullet_train", "bus", "car"}

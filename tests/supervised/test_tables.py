@@ -160,3 +160,14 @@ def test_a_zip_file_of_one_table(tmp_path):
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(InputError, match="Cannot read"):
         read_table(path)
+
+
+@pytest.mark.parametrize("names", [("train/a.csv", "test/a.csv"), ("load_train.csv", "load_val.csv")])
+def test_held_out_tables_are_not_pooled_with_the_training_ones(tmp_path, names):
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(InputError, match=f"{names[1]} is named as held-out"):
+        table_files(tmp_path, "tables")
+    (tmp_path / names[0]).unlink()
+    assert table_files(tmp_path, "tables") == [tmp_path / names[1]]
