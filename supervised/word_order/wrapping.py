@@ -31,7 +31,8 @@ def is_wrapped(lines: Sequence[str]) -> bool:
 
 def unwrap(lines: Sequence[str], *, only_full: bool = True) -> list[str]:
     """A line for each paragraph. One ends at a blank line, and with `only_full` also after a short one."""
-    lines, parts = [line.strip() for line in lines], []
+    lines = [line.strip() for line in lines]
+    parts: list[str] = []
     width = _width(lines) if only_full else 0
     for line, following in pairwise([*lines, ""]):
         if line and following and _is_full(line, following, width):
