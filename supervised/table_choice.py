@@ -77,4 +77,5 @@ def find_column(table: Table, choice: str | int, key: str) -> int:
                 return spelled.index(name)
     if isinstance(choice, int) and 1 <= choice <= len(titles):
         return choice - 1
-    raise InputError(f"{table.name}, for {key}: {unknown_name('column', choice, titles)}")
+    advice = " The titles are not in UTF-8: save the table as CSV UTF-8." * ("\\x" in "".join(titles))
+    raise InputError(f"{table.name}, for {key}: {unknown_name('column', choice, titles)}{advice}")

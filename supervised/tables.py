@@ -50,7 +50,8 @@ class Table:
             values = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             row = _first(pc.invert(pc.match_substring_regex(cells, PLAIN)))
-            raise self.fault(row, column, "is not a number") from None
+            advice = ". Save it with no unit or currency sign" * any(map(str.isdigit, str(cells[row])))
+            raise self.fault(row, column, f"is not a number{advice}") from None
         if np.isinf(values).any():
             raise self.fault(int(np.isinf(values).argmax()), column, "is not a finite number")
         return values
@@ -133,15 +134,12 @@ class Table:
     def _plain(self, column: int) -> pa.Array:
         """The column's numbers with a decimal point and no thousands separators."""
         cells, mark = self._filled(column), self._decimal_mark
+        if mark is None:
+            self._refuse_ambiguous(column, cells)
         unusual = pc.match_substring_regex(cells, r"[^-+\deE]" if mark == "," else r"[^-+\deE.]")
         if not pc.any(unusual).as_py():
             return cells
         cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
-        if mark is None:
-            unsure = pc.match_substring_regex(cells, r"^[-+]?\d{1,3},\d{3}$")
-            if pc.any(unsure).as_py():
-                what = "may have a decimal comma or a thousands separator. Set dataset.decimal to ',' or '.'"
-                raise self.fault(_first(unsure), column, what)
         thousands = "[" + ("." if mark == "," else ",") + "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
         grouped = rf"^[-+]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{mark or '.'}]\d*)?$"
         is_grouped = pc.match_substring_regex(cells, grouped)
@@ -154,6 +152,15 @@ class Table:
         if pc.any(is_grouped).as_py():
             cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, thousands, ""), cells)
         return pc.replace_substring(cells, ",", ".") if mark == "," else cells
+
+    def _refuse_ambiguous(self, column: int, cells: pa.Array) -> None:
+        """1,200 may always be read in two ways, and so may 1.200 where a European spreadsheet writes it."""
+        has_whole = self.separator == "\t" and pc.any(pc.match_substring_regex(cells, r"^[1-9]\d*$")).as_py()
+        grouped = r"\d{1,3}," + (r"|[1-9]\d{0,2}\." if self.separator == ";" or has_whole else "")
+        unsure = pc.match_substring_regex(cells, rf"^\D?({grouped})\d{{3}}$")
+        if pc.any(unsure).as_py():
+            what = "may have a decimal mark or a thousands separator. Set dataset.decimal to ',' or '.'"
+            raise self.fault(_first(unsure), column, what)
 
     @cached_property
     def _decimal_mark(self) -> str | None:

@@ -141,7 +141,7 @@ def _judge_silence(
             f"{near_zero}. Nor does a constant stand in for silence: {share(resting.mean())} lie near the "
             "most usual message."
         )
-    chapter.find("silence", silent.mean() > 0.5, claim, grounds, **figures)
+    chapter.find("silence", bool(silent.mean() > 0.5), claim, grounds, **figures)
     return quiet
 
 

@@ -12,7 +12,7 @@ from numba import njit
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 _kernel = njit(cache=True, nogil=True, **_OPTIONS)  # pyright: ignore[reportCallIssue]
-_part = njit(no_cpython_wrapper=True, **_OPTIONS)
+_part = njit(no_cpython_wrapper=True, **_OPTIONS)  # pyright: ignore[reportCallIssue]
 
 
 class Weights(NamedTuple):

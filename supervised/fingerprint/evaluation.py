@@ -53,7 +53,7 @@ def evaluate_attacks(task: "FingerprintTask", model: ImageNetwork, data: Dataset
         won = ~tried.is_right
         count = float(won.sum())
         if count < wanted:
-            log.warning("%s succeeded on only %d of %d images.", name, count, len(won))
+            log.warning("%s has only %d of %d wanted successes, in %d tries.", name, count, wanted, len(won))
         metrics[f"successes_{name}"] = {"mean": count, "low": count, "high": count}
         metrics[f"success_rate_{name}"] = mean_interval(won, rate=True)
         metrics[f"undetected_rate_{name}"] = mean_interval(won & (tried.mismatch <= threshold), rate=True)

@@ -19,6 +19,8 @@ from .toys import PLANES
 
 log = logging.getLogger(__name__)
 
+LEEWAY = 3  # hits this many times nearer or farther than any in training are in other units
+
 
 class Found(NamedTuple):
     hit_id: np.ndarray  # [N]: from the file, or the rows of the arrays
@@ -70,7 +72,12 @@ class TrackFinder:
         return self._find(*read_event(event, self.config.dataset))
 
     def _find(self, hits: Hits, ids: np.ndarray) -> Found:
-        cuts = self.config.dataset
+        cuts, radii, (low, high) = self.config.dataset, hits.position[:, 0], self.task.kept["radii"]
+        if ((radii < low / LEEWAY) | (radii > high * LEEWAY)).any():
+            raise InputError(
+                f"The hits have radii from {radii.min():.4g} to {radii.max():.4g}, but the model learned "
+                f"from {low:.4g} to {high:.4g}. Give them in the units of its training data."
+            )
         if self.config.model.name == "interaction":  # it sees no phi, so no border need cut a track
             cuts = cuts.model_copy(update={"phi_sectors": 1, "eta_sectors": 1})
         graphs, segments, scores = build_graphs(hits, cuts), [np.empty((0, 2), int)], [np.empty(0, "f")]

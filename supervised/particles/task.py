@@ -3,7 +3,7 @@
 import math
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from ..data import Splits
 from ..figures import Figures, Weighted
 from ..task import Batch, Stage, Step, Task
 from .config import TrackingConfig
+from .graphs import Graphs
+from .hits import MAX_COORDINATE
 from .loading import load_graphs
 
 RATES = ("accuracy", "precision", "recall", "f1")
@@ -30,7 +32,10 @@ class TrackingTask(Task[TrackingConfig]):
 
     def read(self) -> Splits:
         self._scales()
-        return load_graphs(self.config.data, self.config.dataset)
+        splits = load_graphs(self.config.data, self.config.dataset)
+        radii = cast(Graphs, splits.train).position[:, 0]
+        self.keep("radii", lambda: [float(radii.min(initial=MAX_COORDINATE)), float(radii.max(initial=0))])
+        return splits
 
     def stages(self) -> list[Stage]:
         return [Stage(select="f1", higher_is_better=True)]

@@ -102,7 +102,7 @@ def test_an_attack_that_never_succeeds_has_no_auc(run, caplog):
     changes = {"evaluation": {"attacks": "cw", "cw_rounds": 1, "cw_steps": 2, "slow_successes": 2}}
     metrics = evaluate(run, changes)["metrics"]
     assert metrics["successes_cw"]["mean"] == 0 and "auc_cw" not in metrics
-    assert "cw succeeded on only 0 of 20 images" in caplog.text
+    assert "cw has only 0 of 2 wanted successes, in 20 tries" in caplog.text
     with pytest.raises(InputError, match=r"trained with fingerprints\.count=3"):
         evaluate(run, {"fingerprints.count": 4})
 

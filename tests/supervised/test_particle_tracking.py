@@ -217,6 +217,8 @@ def test_a_run_on_files_finds_the_tracks_of_a_new_event(tmp_path, caplog):
     assert finder.find([[32, 0, 0]], [0]).tracks().tolist() == [-1]
     with pytest.raises(InputError, match="layers 0 to 9"):
         finder.find(cartesian(hits), hits.layer + 1)
+    with pytest.raises(InputError, match="units of its training data"):
+        finder.find(cartesian(hits) / 10, hits.layer)
 
     task, model = load_run(run)
     task.render(model, tmp_path / "graph.png", 0)

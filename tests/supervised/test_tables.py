@@ -102,7 +102,7 @@ def test_ids_are_compared_as_numbers_where_they_are_numbers(tmp_path):
 
 def test_an_ambiguous_comma_is_not_guessed(tmp_path):
     content = "a\tb\n1\t1,234\n2\t5,678\n"
-    with pytest.raises(InputError, match=r"line 2, column 'b': '1,234' may have a decimal comma"):
+    with pytest.raises(InputError, match=r"line 2, column 'b': '1,234' may have a decimal mark"):
         read(tmp_path, content).numbers(1)
     assert read(tmp_path, content, decimal=",").numbers(1).tolist() == [1.234, 5.678]
     assert read(tmp_path, content, decimal=".").numbers(1).tolist() == [1234, 5678]
@@ -171,3 +171,12 @@ def test_held_out_tables_are_not_pooled_with_the_training_ones(tmp_path, names):
         table_files(tmp_path, "tables")
     (tmp_path / names[0]).unlink()
     assert table_files(tmp_path, "tables") == [tmp_path / names[1]]
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_point_that_may_separate_thousands_is_not_guessed_at(tmp_path, separator):
+    file = tmp_path / "sales.csv"
+    file.write_text("day,sold\n1,1.200\n2,950\n".replace(",", separator))
+    with pytest.raises(InputError, match=r"line 2.*dataset\.decimal"):
+        read_table(file).numbers(1)
+    assert [read_table(file, mark).numbers(1).tolist() for mark in ",."] == [[1200, 950], [1.2, 950]]
