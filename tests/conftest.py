@@ -20,6 +20,12 @@ if not os.environ.get("HUDDLE_TEST_GPU"):
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slow") and not os.environ.get("HUDDLE_SLOW_TESTS"):
+            item.add_marker(pytest.mark.skip(reason="set HUDDLE_SLOW_TESTS=1"))
+
+
 @pytest.fixture(scope="session")
 def huddle_command():
     """The start of a command line that runs the `huddle` under test."""

@@ -139,6 +139,7 @@ def test_doctor_tells_the_faults_apart(cluster, tmp_path):
     assert "FAIL  Storage not shared: the head cannot use" in result.stdout
 
 
+@pytest.mark.slow
 def test_one_run_outlives_every_loss(cluster, laptop, tmp_path, monkeypatch):
     out = tmp_path / "run"
     calm = "algo.lr=1e-3"  # the run's length depends on timing, and a higher rate unlearns a solved game
@@ -186,6 +187,7 @@ def test_one_run_outlives_every_loss(cluster, laptop, tmp_path, monkeypatch):
     cluster.kill_node(spare)
 
 
+@pytest.mark.slow
 def test_a_run_without_a_runner_fails_instead_of_idling(cluster, laptop, tmp_path):
     never = [
         "resources.autoscaling=true",

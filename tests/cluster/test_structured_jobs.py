@@ -1,7 +1,5 @@
 """Each structured policy as a submitted job, with 2 remote runners and 2 learners."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,7 @@ from huddle.experiment.run_folder import RunFolder
 from huddle.rl import evaluate
 from huddle.rl.nodes import LEARNER_NODE
 
-pytestmark = pytest.mark.skipif(not os.environ.get("HUDDLE_SLOW_TESTS"), reason="set HUDDLE_SLOW_TESTS=1")
+pytestmark = pytest.mark.slow
 
 ACTORS = ("TeamRunner", "_WrappedExecutable")  # RLlib wraps the learner's class
 SPREAD_OUT = ["resources.runners=2", "resources.learners=2", "speed.compile=false", "evaluation.episodes=0"]

@@ -1,6 +1,5 @@
 """Supervised runs in sweeps and jobs."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,6 @@ from huddle.experiment.run_folder import RunFolder
 from huddle.rl.nodes import LEARNER_NODE
 from huddle.supervised.cloning import record_function
 
-slow = pytest.mark.skipif(not os.environ.get("HUDDLE_SLOW_TESTS"), reason="set HUDDLE_SLOW_TESTS=1")
 CLONE = ["clone", "data=demos/goals.npz", "samples=2048", "optim.batch=64"]
 SWEEP = {
     "method": "grid",
@@ -56,7 +54,7 @@ def test_a_sweep_checks_its_data_and_warns_against_choosing_on_test_data(caplog)
     assert load_sweep(SWEEP).definition() != before
 
 
-@slow
+@pytest.mark.slow
 def test_a_sweep_ranks_by_the_lowest_validation_figure():
     result = run_sweep(SWEEP, out="out", parallel=1)
     assert (result.metric, result.sign, result.failed) == ("validation/nll", -1, [])
@@ -66,7 +64,7 @@ def test_a_sweep_ranks_by_the_lowest_validation_figure():
     )
 
 
-@slow
+@pytest.mark.slow
 def test_a_job_trains_on_two_nodes_as_one_process_would(cluster, tmp_path):
     cluster._add(num_cpus=1, resources={LEARNER_NODE: 1})
     command = ["train", *CLONE, "resources.learners=2", "--out", tmp_path / "job"]

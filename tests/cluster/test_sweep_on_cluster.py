@@ -1,5 +1,6 @@
 """A submitted sweep on three nodes."""
 
+import pytest
 from sweep_support import files_holding, lay_out, offline_runs
 
 from huddle.cluster.sweeps.folder import read_trials
@@ -7,6 +8,7 @@ from huddle.cluster.sweeps.folder import read_trials
 AWS_CANARY = "aws-canary-0123456789"
 
 
+@pytest.mark.slow
 def test_a_trial_gets_its_runner_and_learner_and_no_key_shows(tmp_path, monkeypatch, request):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", AWS_CANARY)  # on every node; Tune would publish it
     cluster = request.getfixturevalue("cluster")

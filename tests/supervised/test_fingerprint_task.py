@@ -1,5 +1,4 @@
 import logging
-import os
 import shutil
 import stat
 from pathlib import Path
@@ -144,7 +143,7 @@ def test_the_secret_is_in_one_file_and_in_no_log(untested, tmp_path, caplog, cap
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
 
 
-@pytest.mark.skipif(not os.environ.get("HUDDLE_SLOW_TESTS"), reason="set HUDDLE_SLOW_TESTS=1")
+@pytest.mark.slow
 def test_two_workers_learn_the_one_secret_that_is_saved(settings, tmp_path):
     changes = {"samples": 6400, "fingerprints.size": 0.1, "resources.learners": 2, "resources.cpus": 2}
     changes |= {"evaluation.attacks": ["fgsm"], "evaluation.successes": 40}

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import psutil
 import pytest
@@ -46,7 +44,7 @@ def test_two_workers_give_the_same_loss_as_one_on_every_batch(alone):
     assert_same_training(alone, shared)
 
 
-@pytest.mark.skipif(not os.environ.get("HUDDLE_SLOW_TESTS"), reason="set HUDDLE_SLOW_TESTS=1")
+@pytest.mark.slow
 def test_a_run_outlives_a_lost_worker(alone, caplog):
     victims = []
 
