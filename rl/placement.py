@@ -34,9 +34,7 @@ class Layout:
 
     @property
     def needs_ray(self) -> bool:
-        return (
-            self.runners > 0 or self.learners > 0 or self.gpus_per_learner > 0
-        )  # RLlib asks Ray for its GPU
+        return self.runners > 0 or self.learners > 0
 
 
 def plan_layout(resources: ResourcesConfig, *, games: int, python_game: bool) -> Layout:
