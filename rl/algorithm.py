@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from unittest.mock import patch
 
 import numpy as np
@@ -25,6 +25,8 @@ from .placement import Layout
 from .plan import Plan
 from .runner import Delivery, Order, TeamRunner
 from .sampling import LocalSampler, RemoteSampler
+
+Result = TypeVar("Result")
 
 LEAST_BLOCK_AGENTS = 256  # with fewer, threads would only wait for each other to run Python
 
@@ -58,7 +60,7 @@ class TeamPPOConfig(AlgorithmConfig):
         )
         self.learners(
             num_learners=layout.learners,
-            num_gpus_per_learner=layout.gpus_per_learner if layout.learners else 0,
+            num_gpus_per_learner=layout.gpus_per_learner,
             custom_resources_per_learner=layout.learner_resources,
             add_default_connectors_to_learner_pipeline=False,
         )
@@ -194,7 +196,7 @@ class TeamPPO(Algorithm):
             fresh = self.sampler.collect()
             delivery.samples.update(fresh.samples)
 
-    def _on_learners[Result](self, function: Callable[[TeamLearner], Result]) -> list[Result]:
+    def _on_learners(self, function: Callable[[TeamLearner], Result]) -> list[Result]:
         assert self.learner_group is not None
         if self.learner_group.is_local:
             return [function(cast(TeamLearner, self.learner_group._learner))]

@@ -39,10 +39,9 @@ class FastCall:
         bfloat16: bool = False,
         compiled: bool = False,
     ) -> None:
-        self.device_type = next(module.parameters()).device.type
-        on_cpu = self.device_type == "cpu"
+        on_cpu = next(module.parameters()).device.type == "cpu"
         self.module, self.function = module, function
-        self.bfloat16 = bfloat16 and (has_bfloat16() if on_cpu else torch.cuda.is_bf16_supported(False))
+        self.bfloat16 = bfloat16 and on_cpu and has_bfloat16()
         self.compiled = compiled and on_cpu and module.is_size_generic
         self._weights = [tensor.detach() for tensor in (*module.parameters(), *module.buffers())]
         self._lock = threading.Lock()
@@ -55,8 +54,7 @@ class FastCall:
         return self._per_thread.run(columns) if self.compiled else self.plain(self.module, columns)
 
     def plain(self, module: TeamModule, columns: Columns) -> Columns:
-        cached = self.device_type == "cpu"  # a CUDA graph must cast the weights of the moment
-        with torch.autocast(self.device_type, torch.bfloat16, self.bfloat16, cache_enabled=cached):
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
             return self.function(module, columns)
 
     def free_axes(self, name: str, column: torch.Tensor) -> dict[int, str]:

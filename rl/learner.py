@@ -39,7 +39,6 @@ class TeamLearner(TorchLearner):
         if config.layout.learners:
             torch.set_num_threads(1)
         self.threads = Threads(1 if config.layout.gpus_per_learner else config.layout.learner_threads)
-        self.has_local_gpu = config.layout.gpus_per_learner > 0 and not config.layout.learners
         self.blocks: dict[int, dict[str, Rows]] = {}
         # The spec is made here, where a user's model class can be imported from the plan's files.
         plan = self.plan
@@ -52,9 +51,6 @@ class TeamLearner(TorchLearner):
             super().build()
 
     def configure_optimizers(self) -> None:
-        if self.has_local_gpu:  # RLlib would start Ray just to ask for the device
-            for team in self.plan.learning_teams:
-                cast(TeamModule, self.module[team.name]).to("cuda")
         self.trainers = {
             team.name: TeamTrainer(
                 cast(TeamModule, self.module[team.name]), self.plan, self.threads, Peers(self.learners)

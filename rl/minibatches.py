@@ -21,9 +21,7 @@ LEAST_GROUPS = 256  # in a minibatch; beyond that, up to 8 neighbouring steps ar
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """With no wait for a GPU."""
-    tensor = torch.from_numpy(array)
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+    return torch.from_numpy(array).to(device)
 
 
 class Chunk(NamedTuple):
@@ -32,12 +30,9 @@ class Chunk(NamedTuple):
     group: int = 1  # `rows` counts groups of this many rows, which are far cheaper to fetch
 
     def of(self, batch: Columns) -> Columns:
-        """[R, L, N, ...] -> [S, L, n, ...]. A vector of coefficients stays whole."""
+        """[R, L, N, ...] -> [S, L, n, ...]."""
         chunk, cells = {}, {}  # cells: for each L, the chunk's places among a column's R * L * N
         for name, column in batch.items():
-            if column.ndim == 1:
-                chunk[name] = column
-                continue
             if self.slots is None or is_per_team(name):
                 chunk[name] = column.unflatten(0, (-1, self.group)).index_select(0, self.rows).flatten(0, 1)
                 continue

@@ -1,12 +1,12 @@
 """Gaussian noise on a team's observations: for stability training, and to score a team under noise."""
 
 import numpy as np
+import torch
 
 from ..models.team import Columns
 from ..models.team_module import TeamModule
 from .actor import acting
 from .fast_call import FastCall
-from .minibatches import to_device
 
 
 def noisy_observations(
@@ -16,7 +16,7 @@ def noisy_observations(
     noisy = {}
     for name in sorted(name for name in columns if name.startswith("observation/")):
         clean = columns[name]
-        noise = to_device(random.standard_normal(clean.shape, np.float32), clean.device)
+        noise = torch.from_numpy(random.standard_normal(clean.shape, np.float32)).to(clean.device)
         spread = module.normalised[name].std if name in module.normalised else 1.0
         noisy[name] = clean.float() + deviation * spread * noise
     return noisy

@@ -34,7 +34,9 @@ class Layout:
 
     @property
     def needs_ray(self) -> bool:
-        return self.runners > 0 or self.learners > 0
+        return (
+            self.runners > 0 or self.learners > 0 or self.gpus_per_learner > 0
+        )  # RLlib asks Ray for its GPU
 
 
 def plan_layout(resources: ResourcesConfig, *, games: int, python_game: bool) -> Layout:

@@ -59,7 +59,7 @@ class Turn:
             # A gradient that is not finite is reported by the run, with more sense than eigh would.
             scaled = (side.covariance / side.covariance.trace()).nan_to_num(0, 0, 0)
             scaled.diagonal().add_(1e-7)
-            side.basis.copy_(torch.linalg.eigh(scaled.cpu()).eigenvectors)  # a GPU is slower at this size
+            side.basis.copy_(torch.linalg.eigh(scaled).eigenvectors)
             broadcast(side.basis)  # equal eigenvalues leave a choice, which all learners must make alike
         self.apply(mean)
 

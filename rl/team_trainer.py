@@ -1,7 +1,5 @@
 """The update of one team's module, on one learner's share of a batch."""
 
-from functools import partial
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,7 +7,6 @@ from torch import Tensor
 from ..models.team import Columns
 from ..models.team_module import TeamModule
 from .fast_call import FastCall
-from .gpu import Graphed, Work, joined_on
 from .loss import SUMS, learning
 from .minibatches import Chunk, Minibatches, to_device
 from .moments import Moments
@@ -30,9 +27,6 @@ class TeamTrainer:
         self.device = self.optimiser.weights.device
         compiled = plan.wants_compiling(len(self.optimiser.weights))
         self.call = FastCall(module, learning, bfloat16=plan.wants_bfloat16(), compiled=compiled)
-        self.totals_of: Work = self._totals_of
-        if self.device.type == "cuda" and module.is_size_generic and plan.config.speed.compile:
-            self.totals_of = Graphed(self._totals_of)
 
     def update(
         self, blocks: list[Rows], moments: dict[str, Moments], progress: float, random: np.random.Generator
@@ -61,29 +55,29 @@ class TeamTrainer:
     def optimise(
         self, blocks: list[Rows], advantages: Moments, progress: float, random: np.random.Generator
     ) -> Tensor:
-        """All epochs, with no wait for a GPU. Returns the `SUMS`."""
+        """All epochs. Returns the `SUMS`."""
         algo, module = self.algo, self.module
         scale = (advantages.mean[0], advantages.variance[0] ** 0.5 + 1e-12)
         coefficients = np.array([algo.clip, algo.entropy_at(progress), algo.value_weight, *scale], np.float32)
-        batch = self._joined(blocks) | {"coefficients": to_device(coefficients, self.device)}
+        batch, fixed = self._joined(blocks), {"coefficients": to_device(coefficients, self.device)}
         if algo.stability:
             noisy = noisy_observations(module, batch, algo.stability_noise, random)
             batch |= {f"noisy/{name}": column for name, column in noisy.items()}
-            batch["stability"] = torch.full((1,), algo.stability, device=self.device)
+            fixed["stability"] = torch.tensor([algo.stability], device=self.device)
         may_pack = module.takes_any_team_size and not module.reads_neighbours
         minibatches = Minibatches(batch, algo.minibatches, self.threads.count, may_pack=may_pack)
         sums = torch.zeros(len(SUMS), device=self.device)
         for shares in [shares for _ in range(algo.epochs) for shares in minibatches.shuffled(random)]:
-            gradient, minibatch_sums = self.gradient(batch, shares)
+            gradient, minibatch_sums = self.gradient(batch, fixed, shares)
             self.optimiser.step(gradient, algo.lr_at(progress), algo.max_grad_norm)
             sums += minibatch_sums
         return sums
 
-    def gradient(self, batch: Columns, shares: list[list[Chunk]]) -> tuple[Tensor, Tensor]:
+    def gradient(self, batch: Columns, fixed: Columns, shares: list[list[Chunk]]) -> tuple[Tensor, Tensor]:
         """The gradient of the mean loss of one minibatch over all threads and learners, and its `SUMS`."""
 
         def work(chunks: list[Chunk]) -> Tensor:
-            first, *rest = (self.totals_of(batch, chunk) for chunk in chunks)
+            first, *rest = (self.call(chunk.of(batch) | fixed)["totals"] for chunk in chunks)
             return sum(rest, first)
 
         totals = torch.zeros(len(self.optimiser.weights) + len(SUMS), device=self.device)
@@ -93,12 +87,9 @@ class TeamTrainer:
         gradient, sums = totals[: -len(SUMS)], totals[-len(SUMS) :]
         return gradient / sums[0].clamp(min=1), sums
 
-    def _totals_of(self, batch: Columns, chunk: Chunk) -> Tensor:
-        return self.call(chunk.of(batch))["totals"]
-
     def _joined(self, blocks: list[Rows]) -> Columns:
-        parts = [[block[name] for block in blocks] for name in blocks[0]]
-        return dict(zip(blocks[0], self.threads.map(partial(joined_on, self.device), parts), strict=True))
+        columns = self.threads.map(np.concatenate, [[block[name] for block in blocks] for name in blocks[0]])
+        return {name: to_device(part, self.device) for name, part in zip(blocks[0], columns, strict=True)}
 
     def _on_device(self, moments: Moments) -> tuple[int, Tensor, Tensor]:
         return moments.samples, to_device(moments.mean, self.device), to_device(moments.variance, self.device)

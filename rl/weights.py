@@ -7,11 +7,7 @@ from ..pettingzoo_envs.team_env import Arrays
 
 
 def get_weights(module: nn.Module) -> Arrays:
-    tensors = module.state_dict()
-    copies = {name: tensor.to("cpu", copy=True, non_blocking=True) for name, tensor in tensors.items()}
-    if any(tensor.is_cuda for tensor in tensors.values()):
-        torch.cuda.synchronize()  # once, not for each tensor
-    return {name: copy.numpy() for name, copy in copies.items()}
+    return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in module.state_dict().items()}
 
 
 def set_weights(module: nn.Module, weights: Arrays) -> None:

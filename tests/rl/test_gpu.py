@@ -11,8 +11,6 @@ from huddle.rl import resume, train
 from huddle.rl.actor import acting_call
 from huddle.rl.block import Block
 from huddle.rl.config import load_config
-from huddle.rl.gpu import Graphed
-from huddle.rl.minibatches import Chunk
 from huddle.rl.modules import build_module
 from huddle.rl.peers import Peers
 from huddle.rl.plan import make_plan
@@ -24,7 +22,6 @@ pytestmark = pytest.mark.skipif(not os.environ.get("HUDDLE_TEST_GPU"), reason="s
 
 MODELS = [{"model.name": name} for name in BUILT_IN_MODELS] + [
     {"model.channel": "local"},
-    {"algo.stability": 0.5},
     {"model.cell": "rnn", "model.memory": "between"},
     {"model.cell": "lstm", "algo.critic": "central"},
     {"model.cell": "gru", "model.name": "discrete", "model.exchanges": 2},
@@ -32,7 +29,7 @@ MODELS = [{"model.name": name} for name in BUILT_IN_MODELS] + [
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: "-".join(map(str, model.values())))
-def test_graphed_updates_equal_the_cpus_and_never_wait_for_the_gpu(model):
+def test_updates_equal_the_cpus(model):
     game = "two_goals" if model.get("model.name") in NEED_TASKS else "traffic_junction"
     exact = {"speed.precision": "float32", "algo.epochs": 2, "algo.minibatches": 1, "algo.lr": 1e-3}
     plan, _ = make_plan(load_config(game, {"steps": 20_000} | exact | model))
@@ -45,23 +42,10 @@ def test_graphed_updates_equal_the_cpus_and_never_wait_for_the_gpu(model):
         rows = sample.rows[team.name]
         halves = [{name: np.array_split(column, 2)[half] for name, column in rows.items()} for half in (0, 1)]
         advantages = sample.moments[team.name]["advantages"]
-        torch.cuda.set_sync_debug_mode("error" if iteration else "default")  # recording a graph waits
-        try:
-            sums = [each.optimise(halves, advantages, 0.0, np.random.default_rng(0)) for each in trainers]
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
+        sums = [each.optimise(halves, advantages, 0.0, np.random.default_rng(0)) for each in trainers]
         torch.testing.assert_close(sums[1].cpu()[:5], sums[0][:5], rtol=1e-2, atol=1.0)
     on_cpu, on_gpu = (trainer.optimiser.mean.cpu() for trainer in trainers)
     assert (on_gpu - on_cpu).norm() < 0.02 * on_cpu.norm()
-    assert trainers[1].totals_of.enabled
-
-
-def test_work_that_cannot_be_recorded_runs_plainly(caplog):
-    graphed = Graphed(lambda batch, chunk: chunk.of(batch)["x"].sum() * batch["x"].max().item())
-    chunk = Chunk(torch.tensor([0, 2], device="cuda"))
-    for value in (2.0, 3.0):
-        assert graphed({"x": torch.full((4, 1), value, device="cuda")}, chunk).item() == 2 * value**2
-    assert caplog.text.count("without CUDA graphs") == 1
 
 
 @pytest.mark.parametrize(
@@ -69,7 +53,7 @@ def test_work_that_cannot_be_recorded_runs_plainly(caplog):
     [
         {"model.cell": "mlp", "resources.runners": 2},
         {"model.cell": "lstm", "resources.runners": 2, "resources.learners": 1},
-        {"model.cell": "gru", "resources.runners": 0, "algo.optimiser": "soap"},
+        {"model.cell": "gru", "resources.runners": 0},
     ],
     ids=lambda layout: layout["model.cell"],
 )
