@@ -66,7 +66,7 @@ class MultiresTask(Task[MultiresConfig]):
             )
         dataset = self.config.dataset
         for key, given in (("field", dataset.field and list(dataset.field)), ("reach", dataset.reach)):
-            if given and given != self.kept.get(key, given):
+            if given and given != self.kept[key]:
                 raise InputError(
                     f"The model's cells were laid out for dataset.{key}={self.kept[key]}, not {given}. "
                     "Keep that, or train a new model."
