@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...experiment.errors import InputError
+from ...pettingzoo_envs.random_stream import scramble
 from ..table_choice import column_titles, find_column, plain_title, table_files
 from ..tables import Table, read_table
 from .config import ShotsConfig
@@ -64,7 +65,7 @@ def split_shots(shots: Shots, config: ShotsConfig) -> list[np.ndarray]:
     # Saving a table again may change a number's last digits, or the sign of a zero.
     places = shots.xy.astype(np.float32).astype(np.float64).round(6) + 0.0
     for bits in places.view(np.uint64).T:
-        key = _scrambled(key ^ bits)
+        key = scramble(key ^ bits)
     if 2 * (spots := len(np.unique(key))) < len(key):
         log.warning(
             "The %s rows have only %s different pairs of player and place. Each pair lies in one split, so "
@@ -74,13 +75,6 @@ def split_shots(shots: Shots, config: ShotsConfig) -> list[np.ndarray]:
         )
     part = np.digitize(key / 2.0**64, [config.test_share, config.test_share + config.validation_share])
     return [np.flatnonzero(part == number) for number in (2, 1, 0)]
-
-
-def _scrambled(key: np.ndarray) -> np.ndarray:
-    """SplitMix64's last step, in which each bit of a uint64 moves all others."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        key = (key ^ (key >> np.uint64(shift))) * np.uint64(factor)
-    return key
 
 
 def _read_file(path: Path, config: ShotsConfig) -> Shots:
