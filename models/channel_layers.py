@@ -25,6 +25,7 @@ class MeanChannel(nn.Module):
 
     choice: str | None = None  # the name of what a sender chooses at each exchange, if it chooses anything
     options = 0
+    only_averages = True  # delivery never looks into a message, so it may travel in any frame
 
     def __init__(self, settings: ModelConfig, slots: int) -> None:
         super().__init__()
@@ -58,6 +59,8 @@ class LocalChannel(MeanChannel):
 class DenseChannel(MeanChannel):
     """One dense layer over the whole team: each ordered pair of slots has a matrix of its own."""
 
+    only_averages = False
+
     def __init__(self, settings: ModelConfig, slots: int) -> None:
         super().__init__(settings, slots)
         self.pairs = Dense(slots * settings.width, slots * settings.width)
@@ -70,7 +73,7 @@ class DenseChannel(MeanChannel):
 class DiscreteChannel(MeanChannel):
     """Each agent picks a symbol, and hears which symbols the others picked. No gradient crosses."""
 
-    choice = "symbol"
+    choice, only_averages = "symbol", False
 
     def __init__(self, settings: ModelConfig, slots: int) -> None:
         super().__init__(settings, slots)
@@ -114,6 +117,8 @@ class GatedChannel(MeanChannel):
 
 class AttentionChannel(MeanChannel):
     """TarMAC's: a message has a signature, and each listener weighs it by how well that fits its query."""
+
+    only_averages = False
 
     def __init__(self, settings: ModelConfig, slots: int) -> None:
         super().__init__(settings, slots)

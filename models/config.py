@@ -38,8 +38,9 @@ class ModelConfig(Settings):
     head_layers: int = Field(default=0, ge=0, le=16)
     activation: Literal["relu", "tanh"] = "relu"
     channel: Literal["mean", "local", "dense", "discrete", "gated", "attention"] = "mean"
-    range: float = Field(default=5.0, gt=0)  # of the local channel, as a Chebyshev distance
+    range: float = Field(default=5.0, gt=0)  # what is near, to the local channel and to `egocentric`
     max_neighbours: int = Field(default=16, ge=1, le=256)  # the most links of the local channel
+    egocentric: bool = False  # messages and memory are read relative to where the agent now stands
     symbols: int = Field(default=10, ge=2, le=4096)  # of the discrete channel
     key_size: int = Field(default=16, ge=1, le=1024)  # of the attention channel's queries and signatures
     attention_heads: int = Field(default=1, ge=1, le=64)
@@ -90,6 +91,12 @@ class ModelConfig(Settings):
             )
         if channel == "attention" and self.width % self.attention_heads:
             raise ValueError(f"attention_heads={self.attention_heads} must divide width={self.width}.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if self.egocentric and self.width % 2:
+            raise ValueError(f"egocentric=true turns units in pairs, so width={self.width} must be even.")
         return self
 
     @property

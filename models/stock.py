@@ -26,9 +26,10 @@ class StockCommNet(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
         given = cast(dict[str, Any], self.model_config)
         settings = validate(ModelConfig, {k: v for k, v in given.items() if k in ModelConfig.model_fields})
-        if settings.cell != "mlp" or settings.channel != "mean":
+        if settings.cell != "mlp" or settings.channel != "mean" or settings.egocentric:
             raise InputError(
-                "StockCommNet has the MLP cell and the mean channel. For others, use `huddle train`."
+                "StockCommNet has the MLP cell and the mean channel, and is not egocentric. "
+                "For others, use `huddle train`."
             )
         slots, features = cast(Any, self.observation_space)["observations"].shape
         options = int(cast(spaces.MultiDiscrete, self.action_space).nvec[0])

@@ -11,6 +11,7 @@ from .channel_layers import CHANNELS, Links, MeanChannel
 from .channels import local_channel, mean_channel
 from .config import ModelConfig
 from .draws import EVERY_SLOT, Draws, Noise
+from .frames import Frames, Waves
 from .layers import Dense
 from .team import Columns, TeamInput
 from .thought import Thought
@@ -43,6 +44,7 @@ class Streams(nn.Module):
             self.cell = RECURRENT_CELLS[settings.cell](width, copies)
             self.listen = Dense(heard, width, copies) if self.channel and not self.has_mlp else None
             self.memory_shapes = {name + state: (width,) for state in self.cell.state_names}
+        self.waves = Waves(width, settings.range) if settings.egocentric else None
         choice = self.layer(0).choice if self.channel else None
         self.choices = [f"{choice}{exchange}" for exchange in range(self.passes)] if choice else []
 
@@ -88,10 +90,12 @@ class Streams(nn.Module):
         passes: list[list[Tensor]] = [[] for _ in range(1 if self.has_mlp else self.passes)]
         for t, x in enumerate(encoded.unbind(1)):  # x: [B, N, H]
             state = tuple(torch.where(inputs.first[:, t, :, None], 0.0, part) for part in state)
+            state = tuple(talk.to_agent(part, t) for part in state)
             for exchange, steps in enumerate(passes):
                 given = x if self.listen is None else x + self.listen(talk.hear(state[0], exchange, t))
                 state = self.cell(given, state)
                 steps.append(state[0])
+            state = tuple(talk.to_map(part, t) for part in state)
         return [torch.stack(steps, 1) for steps in passes], dict(zip(self.memory_shapes, state, strict=True))
 
     def hear(self, vectors: Tensor, talks: Tensor, neighbours: Tensor | None) -> Tensor:
@@ -116,9 +120,17 @@ class Conversation:
 
     def __init__(self, streams: Streams, inputs: TeamInput, draws: Draws | None) -> None:
         self.streams, self.inputs, self.draws = streams, inputs, draws
+        self.frames: Frames | None = None if streams.waves is None else streams.waves(inputs.positions)
         # Exchange -> pieces along T.
         self.logits: dict[int, list[Tensor]] = defaultdict(list)
         self.messages: dict[int, list[Tensor]] = defaultdict(list)
+
+    def to_map(self, vectors: Tensor, now: int | slice) -> Tensor:
+        """In an egocentric model, messages travel and memory waits in the map's frame."""
+        return vectors if self.frames is None else self.frames.at(now).to_map(vectors)
+
+    def to_agent(self, vectors: Tensor, now: int | slice) -> Tensor:
+        return vectors if self.frames is None else self.frames.at(now).to_agent(vectors)
 
     def hear(self, hidden: Tensor, exchange: int, t: int | None = None) -> Tensor:
         """[B, T, N, H], or [B, N, H] at step `t` -> what each agent hears."""
@@ -133,7 +145,10 @@ class Conversation:
         if self.draws is not None and self.draws.probes is not None:
             self.messages[exchange].append(messages if t is None else messages.unsqueeze(1))
         links = Links(inputs.talks[:, now], None if inputs.neighbours is None else inputs.neighbours[:, now])
-        heard = layer.deliver(messages, hidden, links)
+        if layer.only_averages:
+            heard = self.to_agent(layer.deliver(self.to_map(messages, now), hidden, links), now)
+        else:
+            heard = layer.deliver(messages, hidden, links)
         return torch.zeros_like(heard) if self.streams.muted else heard
 
     def finish(self) -> list[Tensor]:

@@ -77,7 +77,8 @@ class TeamInput(NamedTuple):
     start: Tensor  # bool [B, T]: a new episode begins
     memory: Columns  # before the first step: [B, N, ...], or [B, ...] under "team/"
     neighbours: Tensor | None = None  # int32 [B, T, N, K]: the slots in range, padded with -1
-    state: Tensor | None = None  # [B, T, S], for a central critic only
+    positions: Tensor | None = None  # [B, T, N, 2], for an egocentric model only
+    state: Tensor | None = None  # [B, T, S], for a central or a team critic only
     task: Tensor | None = None  # int64 [B, T, N]: an index into `TeamShape.tasks`
     progress: Tensor | None = None  # [B, T]: the share of training done, for a module that `reads_progress`
 
@@ -92,6 +93,7 @@ class TeamInput(NamedTuple):
             start=columns["team/start"],
             memory={name: part[:, 0] for name, part in section(columns, "memory").items()},
             neighbours=columns.get("neighbours"),
+            positions=columns.get("positions"),
             state=columns.get("team/state"),
             task=columns.get("task"),
             progress=columns.get("team/progress"),

@@ -9,7 +9,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor, nn
 
 from .config import ModelConfig
-from .critic import Critic
+from .critic import AgentCritic, Critic, TeamCritic
 from .draws import EVERY_SLOT, Draws, Noise
 from .heads import ActionHead
 from .layers import one_hot
@@ -28,7 +28,7 @@ class TeamModule(TorchRLModule):
     """Normalises the input, lets the subclass `think`, then picks actions and estimates values.
 
     `model_config` holds "team" (a `TeamShape`), and may hold "settings" (a `ModelConfig`) and "critic"
-    ("local" or "central"). An `inference_only` module has no critic.
+    ("local", "central" or "team"). An `inference_only` module has no critic.
     """
 
     has_channel = False
@@ -69,8 +69,8 @@ class TeamModule(TorchRLModule):
         config = cast(dict[str, Any], self.model_config)
         self.team: TeamShape = config["team"].seeing_tasks()
         self.settings: ModelConfig = config.get("settings") or ModelConfig()
-        central = config.get("critic") == "central" and not self.inference_only
-        self.reads_state = central and self.team.state_size > 0
+        critic = None if self.inference_only else config.get("critic") or "local"
+        self.reads_state = critic in ("central", "team") and self.team.state_size > 0
         # Column -> the normaliser of its last axis. Bits need none.
         self.normalised = {
             f"observation/{kind.name}/{part}": Normaliser(shape[-1])
@@ -84,9 +84,12 @@ class TeamModule(TorchRLModule):
         )
         self.build_layers()
         self.heads = nn.ModuleList(ActionHead(kind, self.settings) for kind in self.team.kinds)
-        self.critic = None
-        if not self.inference_only:
-            self.critic = Critic(self.team, self.settings, central=central, has_channel=self.has_channel)
+        self.critic: Critic | None = None
+        if critic == "team":
+            self.critic = TeamCritic(self.team, self.settings)
+        elif critic:
+            central = critic == "central"
+            self.critic = AgentCritic(self.team, self.settings, central=central, has_channel=self.has_channel)
         if self.critic is not None and self.reads_state:
             self.critic.state_normaliser = self.normalised["team/state"] = Normaliser(self.team.state_size)
         self.eval()  # always: a layer that drew noise of its own could not be replayed
@@ -97,6 +100,10 @@ class TeamModule(TorchRLModule):
     @property
     def reads_neighbours(self) -> bool:
         return any(part.channel == "local" for part in self._streams())
+
+    @property
+    def reads_positions(self) -> bool:
+        return any(part.waves is not None for part in self._streams())
 
     @property
     def takes_any_team_size(self) -> bool:

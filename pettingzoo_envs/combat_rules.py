@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .batched_game import Batch
-from .combat_sight import describe, see
+from .combat_sight import see
+from .combat_state import describe
 from .combat_units import (
     COLUMN,
     HEALTH,
@@ -33,13 +34,13 @@ class Battles(NamedTuple):
 
 
 @rule
-def observe(batch: Batch, battles: Battles, b: int, arena: Arena) -> None:
+def observe(batch: Batch, battles: Battles, b: int, arena: Arena, scratch: np.ndarray) -> None:
     units = battles.units[b]
     for i in range(len(units) // 2):
         batch.positions[b, i, 0], batch.positions[b, i, 1] = units[i, ROW], units[i, COLUMN]
         batch.acts[b, i] = units[i, STANDING]
         see(units, i, arena, batch.observations[b, i], battles.masks[b, i])
-    describe(units, batch.acts[b], batch.steps[b], arena, battles.state[b])
+    describe(units, batch.steps[b], arena, scratch, battles.state[b])
 
 
 @rule
@@ -52,7 +53,7 @@ def shuffle(order: np.ndarray, stream: np.ndarray) -> None:
 
 
 @kernel
-def start_games(batch: Batch, battles: Battles, arena: Arena, which: np.ndarray) -> None:
+def start_games(batch: Batch, battles: Battles, arena: Arena, order: np.ndarray, which: np.ndarray) -> None:
     n = batch.acts.shape[1]
     for b in range(len(which)):
         if which[b]:
@@ -60,7 +61,7 @@ def start_games(batch: Batch, battles: Battles, arena: Arena, which: np.ndarray)
             deploy(battles.units[b, n:], arena, batch.streams[b])
             for i in range(n):
                 batch.first[b, i] = True
-            observe(batch, battles, b, arena)
+            observe(batch, battles, b, arena, order)
 
 
 @kernel
@@ -79,7 +80,7 @@ def advance_games(
         for i in range(2 * n):
             units[i, STANDING] = units[i, HEALTH] > 0
         closer -= centre_and_spread(fighters, batch.acts[b])[2]
-        observe(batch, battles, b, arena)
+        observe(batch, battles, b, arena, order)
 
         fighters_left, bots_left = total(fighters, STANDING), total(bots, STANDING)
         won, lost = bots_left == 0, fighters_left == 0  # never both: the last to fire has health

@@ -1,26 +1,11 @@
-"""What a fighter observes, which actions it is offered, and the global state for a central critic.
+"""What a fighter observes, and which actions it is offered.
 
 A count is written in unary: a health of 2 is 1, 1, 0.
 """
 
 import numpy as np
 
-from .combat_units import (
-    ATTACK,
-    COLUMN,
-    COOLDOWN,
-    FULL_HEALTH,
-    HEALTH,
-    NOBODY,
-    RANGE,
-    ROW,
-    STANDING,
-    Arena,
-    centre_and_spread,
-    distance,
-    nearest_enemy,
-    total,
-)
+from .combat_units import ATTACK, COLUMN, COOLDOWN, FULL_HEALTH, HEALTH, RANGE, ROW, STANDING, Arena, distance
 from .compiling import rule
 
 # The bits of one cell of the window: then the highest health there. READY follows ALLY and ENEMY.
@@ -29,8 +14,6 @@ CELL_BITS = CELL_HEALTH + FULL_HEALTH
 # The bits of one bot, all 0 unless it is in the window.
 IN_RANGE, BOT_READY, BOT_HEALTH = 0, 1, 2
 BOT_BITS = BOT_HEALTH + FULL_HEALTH
-UNIT_FLOATS, SUMMARY_FLOATS = 7, 6
-NEAR = 5  # the state gives distances in units of this many cells
 
 
 def observation_bits(n: int, size: int, vision: int) -> int:
@@ -84,25 +67,3 @@ def see(units: np.ndarray, me: int, arena: Arena, seen: np.ndarray, mask: np.nda
             seen[at + IN_RANGE], seen[at + BOT_READY] = gap <= RANGE, not units[other, COOLDOWN]
             write_count(seen, at + BOT_HEALTH, units[other, HEALTH])
             mask[ATTACK + other] = ready
-
-
-@rule
-def describe(units: np.ndarray, standing: np.ndarray, steps: int, arena: Arena, state: np.ndarray) -> None:
-    """The whole battle. Each unit's place is also given from the centre of the `standing` fighters."""
-    n, scale = len(units) // 2, 2 / (arena.size - 1)
-    row, column, spread = centre_and_spread(units[:n], standing)
-    for i in range(2 * n):
-        at = UNIT_FLOATS * i
-        for offset in range(UNIT_FLOATS):
-            state[at + offset] = 0
-        if units[i, STANDING]:
-            state[at], state[at + 1] = units[i, HEALTH] / FULL_HEALTH, units[i, COOLDOWN]
-            state[at + 2], state[at + 3] = units[i, ROW] * scale - 1, units[i, COLUMN] * scale - 1
-            state[at + 4], state[at + 5] = (units[i, ROW] - row) / NEAR, (units[i, COLUMN] - column) / NEAR
-            enemy = nearest_enemy(units, i)
-            state[at + 6] = 0 if enemy == NOBODY else 1 / max(distance(units, i, enemy), 1)
-    at = UNIT_FLOATS * 2 * n
-    state[at], state[at + 1] = steps / arena.limit, spread / NEAR
-    state[at + 2] = total(units[:n], HEALTH) / (FULL_HEALTH * n)
-    state[at + 3] = total(units[n:], HEALTH) / (FULL_HEALTH * n)
-    state[at + 4], state[at + 5] = total(units[:n], STANDING) / n, total(units[n:], STANDING) / n

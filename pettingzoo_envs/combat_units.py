@@ -28,6 +28,7 @@ class Arena(NamedTuple):
     scatter: int  # the most that a unit starts from its team's centre, along each axis
     limit: int  # of an episode's steps
     mask_unseen: bool
+    tactical_state: bool
     win_bonus: float  # this and the next three weigh `Outcome.shaping`
     hit_bonus: float
     wound_cost: float
@@ -65,18 +66,24 @@ def nearest_enemy(units: np.ndarray, me: int) -> int:
 
 
 @rule
+def is_seen_by_bots(units: np.ndarray, fighter: int, vision: int) -> bool:
+    """Fallen bots go on seeing."""
+    seen = False
+    for bot in range(len(units) // 2, len(units)):
+        seen |= distance(units, bot, fighter) <= vision
+    return seen
+
+
+@rule
 def bot_action(units: np.ndarray, me: int, vision: int, stream: np.ndarray) -> int:
-    """Fire at the nearest fighter, or close in if any bot sees it. Fallen bots go on seeing."""
+    """Fire at the nearest fighter, or close in if any bot sees it."""
     target = nearest_enemy(units, me)
     if target == NOBODY:
         return STAY
     gap = distance(units, me, target)
     if gap <= RANGE and not units[me, COOLDOWN]:
         return ATTACK + target
-    seen = False
-    for bot in range(len(units) // 2, len(units)):
-        seen |= distance(units, bot, target) <= vision
-    if not seen:
+    if not is_seen_by_bots(units, target, vision):
         return STAY
     across = units[target, COLUMN] - units[me, COLUMN]
     if uniform(stream) * gap <= abs(across):

@@ -13,7 +13,8 @@ from pydantic import Field, model_validator
 from ..experiment.settings import Settings
 from .batched_game import BatchedGame
 from .combat_rules import METRICS, Battles, advance_games, start_games
-from .combat_sight import SUMMARY_FLOATS, UNIT_FLOATS, observation_bits
+from .combat_sight import observation_bits
+from .combat_state import state_floats
 from .combat_units import ATTACK, FIELDS, Arena
 from .spec import GameSpec, Kind
 from .team_env import Outcome, View
@@ -32,6 +33,7 @@ class CombatSettings(Settings):
     max_steps: int | None = Field(default=None, ge=1, le=1_000_000)
     masks: bool = True  # forbid the attacks that the rules would void: on a team-mate, or while reloading
     mask_unseen: bool = False  # also those on bots outside the fighter's own window
+    tactical_state: bool = False  # the global state says who threatens whom, not who stands where
     # The weights of `Outcome.shaping`:
     win_bonus: float = 1.0
     hit_bonus: float = 0.1
@@ -64,7 +66,7 @@ class Combat(BatchedGame):
     def build(self) -> GameSpec:
         self.settings = settings = self.settings.with_defaults()
         n = settings.n_agents
-        actions, state_size = ATTACK + 2 * n, UNIT_FLOATS * 2 * n + SUMMARY_FLOATS
+        actions, state_size = ATTACK + 2 * n, state_floats(n, tactical=settings.tactical_state)
         self.battles = Battles(
             units=np.zeros((self.games, 2 * n, FIELDS), np.int32),
             masks=np.zeros((self.games, n, actions), bool),
@@ -79,6 +81,7 @@ class Combat(BatchedGame):
             scatter=settings.spawn // 2,
             limit=settings.max_steps,
             mask_unseen=settings.mask_unseen,
+            tactical_state=settings.tactical_state,
             win_bonus=float(settings.win_bonus),
             hit_bonus=float(settings.hit_bonus),
             wound_cost=float(settings.wound_cost),
@@ -98,7 +101,7 @@ class Combat(BatchedGame):
         )
 
     def start(self, which: np.ndarray) -> None:
-        start_games(self.batch, self.battles, self.arena, which)
+        start_games(self.batch, self.battles, self.arena, self._order, which)
 
     def advance(self, actions: np.ndarray) -> None:
         advance_games(self.batch, self.battles, self.arena, self._order, actions)

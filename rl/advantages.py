@@ -11,13 +11,13 @@ def gae(
     next_values: np.ndarray,
     ends: np.ndarray,
     terminated: np.ndarray,
-    talks: np.ndarray,
+    judged: np.ndarray,
     gamma: float,
     gae_lambda: float,
 ) -> np.ndarray:
     """`next_values` are of what followed each step, before any reset. `ends`: terminated or truncated.
 
-    An agent that no longer talks has a poor value estimate, so its later rewards pass back whole (λ = 1).
+    Where an agent is not `judged`, its value estimate is poor, so later rewards pass back whole (λ = 1).
     """
     games, steps, slots = rewards.shape
     advantages = np.zeros_like(rewards)
@@ -26,7 +26,7 @@ def gae(
             for n in range(slots):
                 future = 0.0 if terminated[b, t, n] else next_values[b, t, n]
                 if t + 1 < steps and not ends[b, t, n]:
-                    future += (gae_lambda if talks[b, t + 1, n] else 1.0) * advantages[b, t + 1, n]
+                    future += (gae_lambda if judged[b, t + 1, n] else 1.0) * advantages[b, t + 1, n]
                 advantages[b, t, n] = rewards[b, t, n] + gamma * future - values[b, t, n]
     return advantages
 

@@ -61,7 +61,7 @@ class AlgoConfig(Settings):
     """One iteration plays `games` x `rollout` env steps, however many runners and learners share it."""
 
     name: Literal["ppo", "reinforce", "supervised"] = "ppo"
-    critic: Literal["local", "central"] = "local"
+    critic: Literal["local", "central", "team"] = "local"
     games: int | None = Field(default=None, ge=1, le=1_000_000)  # None: fitted to the game and the budget
     rollout: int = Field(default=32, ge=1, le=100_000)
     sequence: int | None = Field(default=None, ge=1, le=1024)  # steps of backpropagation through memory

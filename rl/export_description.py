@@ -24,7 +24,7 @@ MEANINGS = {  # the first pattern that fits a tensor's name
     "talks": "it sends and hears; true wherever it acts",
     "first": "a new life begins, which clears its memory",
     "team/start": "a new episode begins",
-    "positions": "where it stands, for the local channel",
+    "positions": "where it stands, for the local channel or an egocentric model",
     "task": "an index into the tasks",
     "observation/*": "not normalised; the graph does that",
     "legal/*": "a flag for each option of each discrete action",

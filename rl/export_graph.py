@@ -63,7 +63,7 @@ class TeamStep(nn.Module):
         inputs, module = dict(zip(self.names, tensors, strict=True)), self.policy
         team, settings = module.team, module.settings
         if module.reads_neighbours:
-            positions, most = inputs.pop("positions"), settings.max_neighbours
+            positions, most = inputs["positions"], settings.max_neighbours
             inputs["neighbours"] = nearest_neighbours(positions, inputs["talks"], settings.range, most)
         if module.reads_progress:
             inputs["team/progress"] = torch.ones_like(inputs["team/start"], dtype=torch.float32)

@@ -35,7 +35,7 @@ def module_spec(team: Team, spec: GameSpec, critic: str | None, folder: Path | N
         )
         for kind, places in members
     )
-    state_size = spec.state_size if critic == "central" else 0
+    state_size = spec.state_size if critic in ("central", "team") else 0
     shape = TeamShape(kinds, state_size, spec.has_bystanders, spec.tasks, spec.held_out_tasks)
     return RLModuleSpec(
         module_class=_model_class(team.model.name, folder),

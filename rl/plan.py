@@ -103,6 +103,8 @@ def make_plan(
     env.close()
     if lacks_shaping:
         raise InputError(f"algo.shaping={config.algo.shaping:g}, but {config.env.name} has no training aid.")
+    if config.algo.critic == "team":
+        _check_team_critic(config, spec)
     config = config.model_copy(update={"algo": _fitted(config, spec, python_game)})
     borrowed: dict[str, Arrays] = {}
     if teams is None:
@@ -153,9 +155,10 @@ def _make_team(
 
 
 def _check_channel(model: ModelConfig, spec: GameSpec, agents: int) -> None:
-    if model.channel == "local" and not spec.has_positions:
+    if (model.channel == "local" or model.egocentric) and not spec.has_positions:
+        key = "egocentric=true" if model.egocentric else "channel=local"
         raise InputError(
-            'model.channel=local needs positions, and this game gives none in infos[agent]["position"].'
+            f'model.{key} needs positions, and this game gives none in infos[agent]["position"].'
         )
     if model.channel == "dense" and agents * model.width > MOST_DENSE_UNITS:
         raise InputError(
@@ -166,6 +169,19 @@ def _check_channel(model: ModelConfig, spec: GameSpec, agents: int) -> None:
         raise InputError(
             f"The attention channel weighs every pair of agents. Its limit is {MOST_ATTENDED:,} agents x "
             f"heads, and this is {agents:,} x {model.attention_heads}. Use the mean or the local channel."
+        )
+
+
+def _check_team_critic(config: TrainConfig, spec: GameSpec) -> None:
+    if not spec.state_size:
+        raise InputError(
+            f"algo.critic=team reads the game's global state, and {config.env.name} gives none that a critic "
+            "can read. Set algo.critic=central, which then pools the observations."
+        )
+    if config.algo.team_reward != 1:
+        raise InputError(
+            "algo.critic=team has one value for all agents, so they must share one reward. "
+            "Set algo.team_reward=1, or algo.critic=central."
         )
 
 

@@ -39,6 +39,7 @@ class Policy:
             module = build_module(each, spec, None, folder)
             adopt_weights(module, saved.weights[each.name], saved.folder.path)
             self._actors.append(Actor(each, spec, acting_call(module), games=1))
+        self._needs_positions = any(actor.reads_positions or actor.most_neighbours for actor in self._actors)
         self._translator = Translator(spec)
         self._actions = empty_actions(spec, 1)
         self._random = None if greedy else np.random.default_rng(seed)
@@ -65,6 +66,12 @@ class Policy:
             raise InputError(
                 f"The policy does not know the agent {min(strangers)!r}. To play a size-free game at another "
                 "team size, load it with load_policy(RUN, agents=env)."
+            )
+        placed = any(info and info.get("position") is not None for info in (infos or {}).values())
+        if self._start[0] and self._needs_positions and not placed:
+            raise InputError(
+                'This policy reads infos[agent]["position"], and got none. '
+                "Write policy.act(observations, infos)."
             )
         view = self._translator.view(observations, infos or {}, agents)
         with single_threaded_torch(), torch.inference_mode():

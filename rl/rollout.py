@@ -64,7 +64,8 @@ class Recorder:
         if "extra_reward" in columns:
             rewards = rewards + columns.pop("extra_reward")
         ends = terminated | columns.pop("truncated") | ~alive
-        advantages = gae(rewards, values, next_values, ends, terminated, talks, algo.gamma, algo.gae_lambda)
+        judged = alive if algo.critic == "team" else talks
+        advantages = gae(rewards, values, next_values, ends, terminated, judged, algo.gamma, algo.gae_lambda)
         columns |= {"advantages": advantages, "returns": advantages + values}
 
         moments = {

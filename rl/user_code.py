@@ -63,5 +63,5 @@ def warn_if_game_changed(run: RunFolder, config: TrainConfig) -> None:
 def make_games(config: TrainConfig, games: int, folder: Path | None = None) -> TeamEnv:
     """Copies of the config's game. Its files are sought in `folder`, by default the current one."""
     env = config.env
-    with_state = config.algo.critic == "central"
+    with_state = config.algo.critic != "local"
     return make_team_env(env.name, env.arguments, games, env.wrappers, folder, with_state)

@@ -33,7 +33,7 @@ class ImitationConfig(Settings):
 class CriticConfig(Settings):
     """The keys of PPO that decide what the critic estimates."""
 
-    critic: Literal["local", "central"] = "local"
+    critic: Literal["local", "central", "team"] = "local"
     gamma: float | None = Field(default=None, ge=0, le=1)
     team_reward: float = Field(default=0.0, ge=0, le=1)
 

@@ -137,5 +137,5 @@ def _check_fit(recording: Recording, spec: GameSpec, config: CloneConfig) -> Non
             f"The {what[key]} in {config.data} are not those of the game as env.* sets it. Clone in the game "
             "that was recorded. A size-free policy can then play and train at another size."
         )
-    if config.algo.critic == "central" and spec.state_size and "state" not in recording.arrays:
+    if config.algo.critic != "local" and spec.state_size and "state" not in recording.arrays:
         raise InputError(f"{config.data} lacks the game's global state. Set algo.critic=local.")

@@ -295,3 +295,33 @@ def test_the_arena_is_the_published_one_up_to_ten_a_side_and_then_grows():
 def test_bad_combat_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         combat_v0.Combat(1, **settings)
+
+
+def tactics(fighters, bots):
+    """The tactical state after a step in which the fighters stay: a row for each unit, and the summary."""
+    game = arranged(fighters, bots, tactical_state=True)
+    step(game, 4)
+    state = game.battles.state[0]
+    return state[:-8].reshape(-1, 14), state[-8:]
+
+
+def test_the_tactical_state_ranks_by_danger_and_counts_neighbours():
+    units, summary = tactics([(0, 0), (0, 1, 2)], [(7, 7, 0), (2, 3, 1)])
+    # The wounded fighter is 2 cells from the bot, and the other 3. The fallen bot comes last, as zeros.
+    assert units[0] == pytest.approx([1, 2 / 3, 0, 0, 1 / 2, 0.4, 0.1, 1.3, 1, 1, 0, 0, 1, 0])
+    assert units[1] == pytest.approx([1, 1, 0, 0, 1 / 3, 0.5, 0.1, 1.4, 1, 1, 0, 0, 0, 1])
+    assert units[2] == pytest.approx([1, 1 / 3, 0, 0, 1 / 2, 0.4, 0.9, 0.9, 0, 0, 0, 0, 1, 1])
+    assert not units[3].any()
+    assert summary == pytest.approx([1 / 40, 0.1, 5 / 6, 1 / 6, 1, 0.5, 0, 0])
+
+
+def test_the_tactical_state_shows_who_stands_by_a_fallen_bot():
+    units, summary = tactics([(0, 0), (14, 14)], [(1, 1, 0), (0, 5)])
+    assert units[:, 3].tolist() == [1, 0, 1, 0] and summary[-2:].tolist() == [1, 1]
+
+
+def test_mirrored_battles_have_one_tactical_state():
+    sides = [(0, 0), (3, 1, 2), (9, 4)], [(5, 3, 1), (12, 12), (7, 9, 2)]
+    mirrored = [[(column, 14 - row, *rest) for row, column, *rest in side[::-1]] for side in sides]
+    for one, other in zip(tactics(*sides), tactics(*mirrored), strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-6)

@@ -31,7 +31,8 @@ from huddle.rl.saved import SavedTeams
 HERE = Path(__file__).parent
 PATROL, PORTERS = f"{HERE}/export_games.py:Patrol", f"{ROOT}/examples/own_task_game.py:Porters"
 TWO_TEAMS = "teams={red: {agents: [scout, guard_0]}, blue: {agents: ['guard_[1-9]'], model: {name: cloned}}}"
-CROWDED = "model={channel: local, range: 3, max_neighbours: 2, cell: gru}"  # on a grid, so with many ties
+# On a grid, so with many ties.
+CROWDED = "model={channel: local, range: 3, max_neighbours: 2, cell: gru, egocentric: true}"
 
 # The models -> the game, its settings in training, those for another team size, and the rest of the config.
 CASES = {

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.skipif(not os.environ.get("HUDDLE_TEST_GPU"), reason="s
 
 MODELS = [{"model.name": name} for name in BUILT_IN_MODELS] + [
     {"model.channel": "local"},
+    {"model.cell": "gru", "model.egocentric": True},
     {"model.cell": "rnn", "model.memory": "between"},
     {"model.cell": "lstm", "algo.critic": "central"},
     {"model.cell": "gru", "model.name": "discrete", "model.exchanges": 2},
