@@ -3,7 +3,7 @@
 import platform
 from contextlib import suppress
 
-VERSION = "0.3.0"  # kept in the source, since a job's copy of Huddle has no package metadata
+VERSION = "0.4.0"  # kept in the source, since a job's copy of Huddle has no package metadata
 
 RECORDED_PACKAGES = ("ray", "torch", "numpy", "numba", "pettingzoo", "gymnasium", "wandb")
 

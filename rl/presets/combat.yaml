@@ -2,16 +2,19 @@
 env:
   name: combat
   mask_unseen: true
+  tactical_state: true
   win_bonus: 0.5
   wound_cost: 0.03
   together_bonus: 0.15
-steps: 24e6
+steps: 16e6
 model:
   cell: gru
   memory: between
+  egocentric: true
 algo:
   optimiser: soap
-  critic: central
+  critic: team
+  team_reward: 1
   games: 256
   epochs: 1
   minibatches: 8
