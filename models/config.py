@@ -24,6 +24,7 @@ BUILT_IN_MODELS = {
 }
 NEED_TASKS = ("recursive", "task_conditional")
 OWN_CHANNELS = {"fully_connected": "dense", "discrete": "discrete", "ic3net": "gated", "tarmac": "attention"}
+STATE_CRITICS = ("central", "team")  # they read the game's global state
 CHOOSING_CHANNELS = ("discrete", "gated")  # their senders make choices, which are trained as actions
 
 

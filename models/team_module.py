@@ -8,7 +8,7 @@ import torch
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor, nn
 
-from .config import ModelConfig
+from .config import STATE_CRITICS, ModelConfig
 from .critic import AgentCritic, Critic, TeamCritic
 from .draws import EVERY_SLOT, Draws, Noise
 from .heads import ActionHead
@@ -70,7 +70,7 @@ class TeamModule(TorchRLModule):
         self.team: TeamShape = config["team"].seeing_tasks()
         self.settings: ModelConfig = config.get("settings") or ModelConfig()
         critic = None if self.inference_only else config.get("critic") or "local"
-        self.reads_state = critic in ("central", "team") and self.team.state_size > 0
+        self.reads_state = critic in STATE_CRITICS and self.team.state_size > 0
         # Column -> the normaliser of its last axis. Bits need none.
         self.normalised = {
             f"observation/{kind.name}/{part}": Normaliser(shape[-1])
@@ -102,10 +102,6 @@ class TeamModule(TorchRLModule):
         return any(part.channel == "local" for part in self._streams())
 
     @property
-    def reads_positions(self) -> bool:
-        return any(part.waves is not None for part in self._streams())
-
-    @property
     def takes_any_team_size(self) -> bool:
         """Whether the weights treat all slots alike, so that slots may be dropped, added or reordered."""
         alike = self.settings.head_copies(self.team.size) is None and not self.settings.agent_ids
@@ -117,13 +113,17 @@ class TeamModule(TorchRLModule):
         draws = Draws(section(columns, "noise"), replay=section(columns, "choice"), probing=probing)
         thought = self.think(inputs, draws)
         draws.probe("hidden", thought.hidden)
+        judged = thought.hidden if thought.for_critic is None else thought.for_critic
+        if draws.choices and isinstance(self.critic, TeamCritic):
+            judged = torch.zeros_like(
+                judged
+            )  # team-mates have heard an agent's choices; its baseline must not
         trained = inputs.acts if thought.trains_action is None else thought.trains_action
         for head, span in zip(self._heads(), self.team.spans, strict=True):
             legal, gate = inputs.legal.get(head.kind.name), (thought.gates or {}).get(head.kind.name)
             head(thought.hidden[:, :, span], legal, trained[:, :, span], span.start or 0, draws, gate)
         if self.critic is None:
             return draws, thought, None
-        judged = thought.hidden if thought.for_critic is None else thought.for_critic
         values, memory = self.critic(judged, inputs)
         return draws, thought._replace(memory=(thought.memory or {}) | memory), values
 

@@ -38,7 +38,6 @@ class Actor:
         self.most_neighbours = (
             max(1, min(team.model.max_neighbours, len(slots) - 1)) * module.reads_neighbours
         )
-        self.reads_positions = module.reads_positions
         self.memory: Arrays = {
             column_name("memory", name): np.zeros(
                 (games, 1, *[len(slots)] * (not is_per_team(name)), *shape), "f4"
@@ -72,7 +71,7 @@ class Actor:
             positions, talks = (np.ascontiguousarray(part[:, slots]) for part in (view.positions, view.talks))
             found = find_neighbours(positions, talks, self.team.model.range, self.most_neighbours)
             columns["neighbours"] = found[:, None]
-        if self.reads_positions:
+        if self.team.model.egocentric:
             assert view.positions is not None
             columns["positions"] = view.positions[:, None, slots]
         if self.call.module.reads_state:

@@ -122,9 +122,9 @@ class OnnxTeam:
             elif name in ("acts", "talks", "first") or name.startswith("legal/"):
                 inputs[name][:] = name.startswith("legal/")
         inputs["team/start"][:] = not self.outputs
-        placed = any(info and info.get("position") is not None for info in infos.values())
-        if "positions" in inputs and not (self.outputs or placed):
-            raise ValueError('This policy reads infos[agent]["position"], and got none.')
+        if "positions" in inputs and agents and not (self.outputs and infos):
+            if all((infos.get(agent) or {}).get("position") is None for agent in agents):
+                raise ValueError('This policy reads infos[agent]["position"], and got none.')
         self.present = {
             str(agent)
             for agent in agents

@@ -8,7 +8,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from .. import models
 from ..experiment.errors import InputError
-from ..models.config import BUILT_IN_MODELS
+from ..models.config import BUILT_IN_MODELS, STATE_CRITICS
 from ..models.team import KindShape, TeamShape
 from ..models.team_module import TeamModule
 from ..pettingzoo_envs.loading import working_folder
@@ -35,7 +35,7 @@ def module_spec(team: Team, spec: GameSpec, critic: str | None, folder: Path | N
         )
         for kind, places in members
     )
-    state_size = spec.state_size if critic in ("central", "team") else 0
+    state_size = spec.state_size if critic in STATE_CRITICS else 0
     shape = TeamShape(kinds, state_size, spec.has_bystanders, spec.tasks, spec.held_out_tasks)
     return RLModuleSpec(
         module_class=_model_class(team.model.name, folder),

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -140,6 +141,8 @@ def _make_team(
             file = locate(donor.model.name, copy).file
             inherited["name"] = f"{file}:{donor.model.name.rpartition(':')[2]}" if file else donor.model.name
     model = config.model_of(name, inherited)
+    if inherited:
+        _check_frames(model, inherited, source)
     model = model.model_copy(update={"channel": OWN_CHANNELS.get(model.name, model.channel)})
     if model.agent_ids is None:
         alike = any(len(places) > 1 for _, places in Team(name, agents, model).members(spec))
@@ -152,6 +155,16 @@ def _make_team(
             'them in its attribute possible_tasks, and gives each agent one in infos[agent]["task"].'
         )
     return Team(name, agents, model, bool(own and own.frozen))
+
+
+def _check_frames(model: ModelConfig, donor: dict[str, Any], source: str | None) -> None:
+    """Weights fit whatever frame they are read in, but mean nothing in another than their own."""
+    for key in ("egocentric", "range") if donor["egocentric"] else ("egocentric",):
+        if getattr(model, key) != donor[key]:
+            raise InputError(
+                f"The policy of {source} would misread its messages and memory with another model.{key}. "
+                f"Set model.{key}={str(donor[key]).lower()}, as it was trained."
+            )
 
 
 def _check_channel(model: ModelConfig, spec: GameSpec, agents: int) -> None:

@@ -39,7 +39,12 @@ class Policy:
             module = build_module(each, spec, None, folder)
             adopt_weights(module, saved.weights[each.name], saved.folder.path)
             self._actors.append(Actor(each, spec, acting_call(module), games=1))
-        self._needs_positions = any(actor.reads_positions or actor.most_neighbours for actor in self._actors)
+        self._placed = {
+            agent
+            for actor in self._actors
+            if actor.team.model.egocentric or actor.most_neighbours
+            for agent in actor.team.agents
+        }
         self._translator = Translator(spec)
         self._actions = empty_actions(spec, 1)
         self._random = None if greedy else np.random.default_rng(seed)
@@ -67,12 +72,8 @@ class Policy:
                 f"The policy does not know the agent {min(strangers)!r}. To play a size-free game at another "
                 "team size, load it with load_policy(RUN, agents=env)."
             )
-        placed = any(info and info.get("position") is not None for info in (infos or {}).values())
-        if self._start[0] and self._needs_positions and not placed:
-            raise InputError(
-                'This policy reads infos[agent]["position"], and got none. '
-                "Write policy.act(observations, infos)."
-            )
+        if self._placed and (self._start[0] or not infos):
+            self._check_positions(observations, infos or {})
         view = self._translator.view(observations, infos or {}, agents)
         with single_threaded_torch(), torch.inference_mode():
             for actor in self._actors:
@@ -80,6 +81,16 @@ class Policy:
         self._start = np.zeros(1, bool)
         actions = self._translator.actions(self._actions)
         return {agent: action for agent, action in actions.items() if str(agent) in self.agents}
+
+    def _check_positions(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
+        given = [
+            (infos.get(agent) or {}).get("position") for agent in observations if str(agent) in self._placed
+        ]
+        if given and all(position is None for position in given):
+            raise InputError(
+                'This policy reads infos[agent]["position"], and got none. '
+                "Write policy.act(observations, infos)."
+            )
 
 
 def load_policy(

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from ..experiment.cache import cache_folder
 from ..experiment.run_folder import RunFolder
+from ..models.config import STATE_CRITICS
 from ..pettingzoo_envs.loading import game_version, make_team_env
 from ..pettingzoo_envs.team_env import TeamEnv
 from .config import TrainConfig
@@ -63,5 +64,5 @@ def warn_if_game_changed(run: RunFolder, config: TrainConfig) -> None:
 def make_games(config: TrainConfig, games: int, folder: Path | None = None) -> TeamEnv:
     """Copies of the config's game. Its files are sought in `folder`, by default the current one."""
     env = config.env
-    with_state = config.algo.critic != "local"
+    with_state = config.algo.critic in STATE_CRITICS
     return make_team_env(env.name, env.arguments, games, env.wrappers, folder, with_state)

@@ -10,6 +10,7 @@ from torch import nn
 
 from ...experiment.errors import InputError
 from ...experiment.statistics import Estimate
+from ...models.config import STATE_CRITICS
 from ...models.team import is_per_team, section
 from ...models.team_module import TeamModule
 from ...pettingzoo_envs.spec import GameSpec
@@ -137,5 +138,12 @@ def _check_fit(recording: Recording, spec: GameSpec, config: CloneConfig) -> Non
             f"The {what[key]} in {config.data} are not those of the game as env.* sets it. Clone in the game "
             "that was recorded. A size-free policy can then play and train at another size."
         )
-    if config.algo.critic != "local" and spec.state_size and "state" not in recording.arrays:
+    if config.algo.critic not in STATE_CRITICS or not spec.state_size:
+        return
+    if "state" in recording.arrays and there["state_size"] != here["state_size"]:
+        raise InputError(
+            f"The global state in {config.data} has {there['state_size']} numbers, and that of the game as "
+            f"env.* sets it has {here['state_size']}. Clone in the recorded game, or set algo.critic=local."
+        )
+    if "state" not in recording.arrays:
         raise InputError(f"{config.data} lacks the game's global state. Set algo.critic=local.")

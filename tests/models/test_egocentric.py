@@ -88,11 +88,26 @@ def test_what_cannot_be_turned_is_refused(preset, settings, message):
         make_plan(load_config(preset, EGOCENTRIC | settings))
 
 
-def test_a_loaded_policy_refuses_to_play_without_positions(tmp_path):
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
     small = {"env.name": "predator_prey", "steps": 64, "resources.cpus": 1, "evaluation.episodes": 0}
-    policy = load_policy(train(None, small | EGOCENTRIC, out=tmp_path / "run").path)
+    return train(None, small | EGOCENTRIC, out=tmp_path_factory.mktemp("runs") / "egocentric").path
+
+
+@pytest.mark.parametrize(("key", "other", "own"), [("egocentric", False, "true"), ("range", 2, "5.0")])
+def test_weights_are_not_taken_into_another_frame(trained, key, other, own):
+    settings = {"env.name": "predator_prey", "init_from": str(trained)}
+    assert make_plan(load_config(None, settings))[0].teams[0].model.egocentric
+    with pytest.raises(InputError, match=f"Set model.{key}={own}, as it was trained"):
+        make_plan(load_config(None, settings | {f"model.{key}": other}))
+
+
+def test_a_loaded_policy_refuses_to_play_without_positions(trained):
+    policy = load_policy(trained)
     env = predator_prey_v0.parallel_env()
     observations, infos = env.reset(seed=0)
     with pytest.raises(InputError, match=r"policy.act\(observations, infos\)"):
         policy.act(observations)
-    assert set(policy.act(observations, infos)) == set(env.agents)
+    assert set(policy.act(observations, {"turn": 3, **infos})) == set(env.agents)
+    with pytest.raises(InputError, match="got none"):
+        policy.act(observations)

@@ -15,16 +15,33 @@ from huddle.rl.user_code import make_games
 TEAM_CRITIC = {"algo.critic": "team", "algo.team_reward": 1}
 
 
-@pytest.fixture(scope="module")
-def battle():
+def fought(model):
     """A module, and its rows of battles in which fighters fall."""
-    settings = {"env.name": "combat", "env.size": 5, "model.cell": "gru", "algo.gae_lambda": 0.5}
+    settings = {
+        "env.name": "combat",
+        "env.size": 5,
+        "model": {"name": model, "cell": "gru"},
+        "algo.gae_lambda": 0.5,
+    }
     plan, _ = make_plan(load_config(None, settings | TEAM_CRITIC))
     (team,) = plan.teams
     module = build_module(team, plan.spec, "team", None)
     block = Block(make_games(plan.config, 8), plan.teams, {team.name: acting_call(module)}, [0])
     rows = block.sample(plan.config.algo, plan.sequence, np.random.default_rng(0)).rows[team.name]
     return module, {name: torch.from_numpy(column) for name, column in rows.items()}
+
+
+@pytest.fixture(scope="module")
+def battle():
+    return fought("commnet")
+
+
+@pytest.mark.parametrize(("model", "choice"), [("discrete", "choice/symbol0"), ("ic3net", "choice/gate0")])
+def test_the_value_does_not_depend_on_what_an_agent_chose_to_send(model, choice):
+    module, batch = fought(model)
+    before, after = module.step(batch), module.step(batch | {choice: batch[choice] ^ 1})
+    assert not torch.equal(before["log_prob"], after["log_prob"])
+    assert torch.equal(before["values"], after["values"])
 
 
 def test_the_fallen_and_the_standing_share_one_value_and_one_advantage(battle):
