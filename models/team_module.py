@@ -115,9 +115,8 @@ class TeamModule(TorchRLModule):
         draws.probe("hidden", thought.hidden)
         judged = thought.hidden if thought.for_critic is None else thought.for_critic
         if draws.choices and isinstance(self.critic, TeamCritic):
-            judged = torch.zeros_like(
-                judged
-            )  # team-mates have heard an agent's choices; its baseline must not
+            # Team-mates may have heard an agent's choices, which its baseline must not depend on.
+            judged = torch.zeros_like(judged)
         trained = inputs.acts if thought.trains_action is None else thought.trains_action
         for head, span in zip(self._heads(), self.team.spans, strict=True):
             legal, gate = inputs.legal.get(head.kind.name), (thought.gates or {}).get(head.kind.name)

@@ -1,5 +1,6 @@
 """Reads a `GameSpec` off a PettingZoo parallel game."""
 
+import logging
 import re
 from collections.abc import Mapping
 from itertools import takewhile
@@ -11,6 +12,8 @@ from gymnasium import Space, spaces
 from ..experiment.errors import InputError
 from .spec import GameSpec, Kind
 from .tasks import declared_tasks
+
+log = logging.getLogger(__name__)
 
 MAX_AGENTS = 100_000
 MAX_STATE_SIZE = 2**14  # a larger state is a picture; the critic then pools the observations
@@ -59,7 +62,9 @@ def _state_size(env: Any) -> int:
     )
     try:
         state = read_state(env)
-    except missing:
+    except missing as error:
+        if hasattr(env, "state") and not isinstance(error, NotImplementedError):
+            log.warning("The critic cannot read the game's state(), which gave %r.", error)
         return 0
     returns_nothing = state.size == 1 and env.state() is None
     return 0 if returns_nothing or state.size > MAX_STATE_SIZE else state.size

@@ -48,7 +48,7 @@ class CombatSettings(Settings):
                 f"5 is the paper's, and {SPAWN} the released code's"
             )
         if self.mask_unseen and not self.masks:
-            raise ValueError("mask_unseen needs masks=true")
+            raise ValueError("mask_unseen needs masks=true, and the presets set it. Add mask_unseen=false")
         return self
 
     def with_defaults(self) -> Self:

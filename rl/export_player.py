@@ -122,9 +122,9 @@ class OnnxTeam:
             elif name in ("acts", "talks", "first") or name.startswith("legal/"):
                 inputs[name][:] = name.startswith("legal/")
         inputs["team/start"][:] = not self.outputs
-        if "positions" in inputs and agents and not (self.outputs and infos):
-            if all((infos.get(agent) or {}).get("position") is None for agent in agents):
-                raise ValueError('This policy reads infos[agent]["position"], and got none.')
+        unplaced = ((infos.get(agent) or {}).get("position") is None for agent in agents)
+        if "positions" in inputs and agents and not (self.outputs and infos) and all(unplaced):
+            raise ValueError('This policy reads infos[agent]["position"], and got none.')
         self.present = {
             str(agent)
             for agent in agents

@@ -16,7 +16,7 @@ from ..pettingzoo_envs.team_env import Arrays, TeamEnv, empty_actions
 from .config import AlgoConfig, TrainConfig
 from .memory_use import usable_memory
 from .saved import SavedTeams
-from .teams import Team, split_agents
+from .teams import Team, check_positions, split_agents
 from .user_code import UserCode, make_games
 
 # Defaults for the size of one iteration.
@@ -168,11 +168,7 @@ def _check_frames(model: ModelConfig, donor: dict[str, Any], source: str | None)
 
 
 def _check_channel(model: ModelConfig, spec: GameSpec, agents: int) -> None:
-    if (model.channel == "local" or model.egocentric) and not spec.has_positions:
-        key = "egocentric=true" if model.egocentric else "channel=local"
-        raise InputError(
-            f'model.{key} needs positions, and this game gives none in infos[agent]["position"].'
-        )
+    check_positions(model, spec)
     if model.channel == "dense" and agents * model.width > MOST_DENSE_UNITS:
         raise InputError(
             f"The dense channel joins {agents:,} agents x {model.width} units in one layer, and its limit is "

@@ -12,7 +12,7 @@ from ..pettingzoo_envs.spec import GameSpec
 from ..pettingzoo_envs.team_env import Arrays, TeamEnv
 from .config import TrainConfig, load_config
 from .saved import SavedTeams
-from .teams import Team, split_agents
+from .teams import Team, check_positions, split_agents
 from .user_code import UserCode, make_games, warn_if_game_changed
 
 if TYPE_CHECKING:
@@ -63,6 +63,8 @@ class Playback:
         teams = tuple(
             replace(saved.team(name), agents=agents) for name, agents in split_agents(config, spec).items()
         )
+        for team in teams:
+            check_positions(team.model, spec)
         return cls(str(path), config, spec, teams, saved.weights, python_game, game_folder, folder)
 
     def games(self, count: int) -> TeamEnv:

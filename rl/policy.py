@@ -83,10 +83,8 @@ class Policy:
         return {agent: action for agent, action in actions.items() if str(agent) in self.agents}
 
     def _check_positions(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
-        given = [
-            (infos.get(agent) or {}).get("position") for agent in observations if str(agent) in self._placed
-        ]
-        if given and all(position is None for position in given):
+        own = [agent for agent in observations if str(agent) in self._placed]
+        if own and all((infos.get(agent) or {}).get("position") is None for agent in own):
             raise InputError(
                 'This policy reads infos[agent]["position"], and got none. '
                 "Write policy.act(observations, infos)."

@@ -97,3 +97,12 @@ def _matching(pattern: str, agents: tuple[str, ...], team: str) -> list[str]:
     if not found:
         raise unknown_name(f"agent in teams.{team}.agents:", pattern, map(str, agents[:50]))
     return found
+
+
+def check_positions(model: ModelConfig, spec: GameSpec) -> None:
+    if (model.channel == "local" or model.egocentric) and not spec.has_positions:
+        key = "egocentric=true" if model.egocentric else "channel=local"
+        raise InputError(
+            f"model.{key} needs positions, and this game does not give every agent two numbers in "
+            'infos[agent]["position"] at reset.'
+        )

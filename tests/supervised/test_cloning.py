@@ -218,3 +218,10 @@ def test_the_commands_record_clone_and_play(by_task):
     assert "exists already" in huddle("record", "run", "-o", "again.npz", status=2).output
     assert "needs data=PATH" in huddle("train", "clone", status=2).output
     assert "Trained for 1,024" in huddle("resume", "run", "samples=1024", "optim.batch=64").output
+
+
+def test_a_team_critic_is_cloned_only_with_the_recorded_state():
+    record(rl.train("combat", SHORT_PPO | {"algo.sequence": 8}).path, "battles.npz", episodes=8)
+    assert clone("battles.npz", 1, model={"cell": "gru", "egocentric": True}).path.exists()
+    with pytest.raises(InputError, match=r"has 148 numbers, and that of the game as env\.\* sets it has 76"):
+        clone("battles.npz", 1, **{"env.tactical_state": False})
