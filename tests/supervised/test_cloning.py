@@ -222,6 +222,7 @@ def test_the_commands_record_clone_and_play(by_task):
 
 def test_a_team_critic_is_cloned_only_with_the_recorded_state():
     record(rl.train("combat", SHORT_PPO | {"algo.sequence": 8}).path, "battles.npz", episodes=8)
-    assert clone("battles.npz", 1, model={"cell": "gru", "egocentric": True}).path.exists()
+    run = clone("battles.npz", 1, model={"cell": "gru", "egocentric": True})
+    assert run.config.algo.critic == "team"
     with pytest.raises(InputError, match=r"has 148 numbers, and that of the game as env\.\* sets it has 76"):
         clone("battles.npz", 1, **{"env.tactical_state": False})
