@@ -7,7 +7,7 @@ env:
   wound_cost: 0.03
   together_bonus: 0.15
   vision: 2
-steps: 4e6
+steps: 6e6
 model:
   cell: gru
   memory: between
