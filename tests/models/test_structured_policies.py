@@ -3,16 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from rollouts import shaken
 
 from huddle.models.gates import Gate
 from huddle.models.variational import kl_from_standard_normal
-from huddle.rl.actor import acting_call
-from huddle.rl.block import Block
 from huddle.rl.config import load_config
 from huddle.rl.loss import ppo_loss
-from huddle.rl.modules import build_module
-from huddle.rl.plan import make_plan
-from huddle.rl.user_code import make_games
 
 JUNCTION = {"name": "traffic_junction", "level": "easy"}  # cars come and go, and an episode has 20 steps
 SPREAD = {"name": "simple_spread", "continuous_actions": True, "max_cycles": 10}
@@ -20,16 +16,8 @@ OBSERVATION = "observation/agent/floats"
 
 
 def playing(env, model, games=6):
-    """A block whose module is far from its initial weights, which would hide differences."""
     config = load_config({"env": env, "model": {"width": 16, **model}, "algo": {"rollout": 16}})
-    plan, _ = make_plan(config)
-    (team,) = plan.teams
-    module = build_module(team, plan.spec, "local", None)
-    torch.manual_seed(0)
-    with torch.no_grad():
-        for parameter in module.parameters():
-            parameter.add_(0.15 * torch.randn_like(parameter))
-    return module, plan, Block(make_games(config, games), plan.teams, {"team": acting_call(module)}, [0])
+    return shaken(config, games, spread=0.15)
 
 
 def played(env, model):
